@@ -1,0 +1,1 @@
+"""The engine: networks and grids in, exact marginals out."""

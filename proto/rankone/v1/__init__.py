@@ -1,0 +1,1 @@
+"""Version 1 of the contract: `inference.proto` and the stubs generated from it."""

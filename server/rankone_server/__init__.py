@@ -1,0 +1,1 @@
+"""The gRPC service: models, admission and metrics around the engine."""
