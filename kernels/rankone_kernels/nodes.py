@@ -43,7 +43,8 @@ class NoisyMax(NamedTuple):
     """Each parent and the leak draw a state of the node, which takes the highest."""
 
     links: Sequence[Numbers]  # for each parent, a row over the node's states per parent state
-    leak: Numbers = ()  # none means always the first state
+    leak: Numbers = ()  # none means always the weakest state
+    descending: bool = False  # the first state is the strongest, so the lowest index drawn wins
 
 
 Distribution: TypeAlias = Table | Count | NoisyOr | NoisyAnd | NoisyMax
