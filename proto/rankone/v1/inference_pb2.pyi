@@ -1153,8 +1153,11 @@ class GetModelRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     NETWORK_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    SKIP_COST_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """A served name or a model_id."""
+    skip_cost: _builtins.bool
+    """Leaves the cost unset, which saves the time to plan."""
     @_builtins.property
     def network(self) -> Global___Network:
         """A network, which the server caches under its model_id."""
@@ -1169,10 +1172,11 @@ class GetModelRequest(_message.Message):
         model: _builtins.str = ...,
         network: Global___Network | None = ...,
         file: Global___ModelFile | None = ...,
+        skip_cost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "model", b"model", "network", b"network", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "model", b"model", "network", b"network", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "model", b"model", "network", b"network", "skip_cost", b"skip_cost", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["model", "network", "file"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015

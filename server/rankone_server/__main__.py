@@ -1,0 +1,3 @@
+from rankone_server.cli import main
+
+main(prog_name="rankone-server")

@@ -1,0 +1,103 @@
+"""Which calls the server takes, and the bytes that they hold until their answers are sent."""
+
+import asyncio
+import time
+from enum import Enum, auto
+
+from rankone_server import metrics
+from rankone_server.errors import Draining, Overloaded, Starting, past_limit
+from rankone_server.settings import Settings
+
+# What a waiting call holds besides its message: gRPC's state for it, and its task.
+_CALL_BYTES = 16 << 10
+# A request is held as bytes and parsed. An answer is an array, then bytes, then gRPC's copy.
+_COPIES = 3
+# A drain stops waiting for open streams once none has had an item for this long.
+_QUIET_STREAM_SECONDS = 3.0
+_DRAIN_POLL_SECONDS = 0.02
+
+
+class Phase(Enum):
+    STARTING = auto()
+    SERVING = auto()
+    DRAINING = auto()
+
+
+class Call:
+    """The account of one unary call, or of one item of a stream."""
+
+    __slots__ = ("answer_bytes", "held", "method", "model", "request_bytes", "rpc", "start")
+
+    def __init__(self, rpc: str, request_bytes: int) -> None:
+        self.start = time.perf_counter()
+        self.rpc = rpc
+        self.request_bytes = request_bytes
+        self.answer_bytes = 0  # predicted
+        self.held = 0  # what it has taken of --max-held
+        self.model = self.method = metrics.NONE  # labels
+
+
+class Admission:
+    """Use it on the event loop only."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.phase = Phase.STARTING
+        self._settings = settings
+        self._held = 0
+        self._streams = 0
+        self._latest_stream_item = 0.0
+        metrics.SERVING.set_function(lambda: self.phase is Phase.SERVING)
+        metrics.HELD_LIMIT.set(settings.max_held)
+        metrics.HELD.set_function(lambda: self._held)
+        metrics.OPEN_STREAMS.set_function(lambda: self._streams)
+
+    def check_serving(self) -> None:
+        if self.phase is Phase.STARTING:
+            raise Starting("the server is loading its kernels; a first start takes about a minute")
+        if self.phase is Phase.DRAINING:
+            raise Draining("the server is shutting down")
+
+    def expect_answer(self, call: Call, nbytes: int) -> None:
+        """Adds to the predicted size of the call's answer, and refuses one too large."""
+        call.answer_bytes += nbytes
+        if call.answer_bytes > self._settings.max_answer:
+            cause = f"the answer would take {call.answer_bytes:,} bytes"
+            raise past_limit("max_answer", self._settings.max_answer, cause)
+
+    def hold(self, call: Call) -> None:
+        """Counts what the call holds by now. Call it before each wait."""
+        needed = _CALL_BYTES + _COPIES * (call.request_bytes + call.answer_bytes)
+        others = self._held - call.held
+        # A call alone always fits, and one large call leaves room for small ones.
+        needed = min(needed, self._settings.max_held * 3 // 4) or 1
+        if others and others + needed > self._settings.max_held:
+            message = f"the calls in progress hold {others:,} bytes already (--max-held)"
+            raise Overloaded(message, limit="max_held")
+        self._held = others + needed
+        call.held = needed
+
+    def release(self, call: Call) -> None:
+        self._held -= call.held
+        call.held = 0
+
+    def open_stream(self) -> None:
+        self.check_serving()
+        if self._streams >= self._settings.max_streams:
+            message = f"{self._streams:,} streams are open already (--max-streams)"
+            raise Overloaded(message, limit="max_streams")
+        self._streams += 1
+        self.note_stream_item()
+
+    def note_stream_item(self) -> None:
+        self._latest_stream_item = time.monotonic()
+
+    def close_stream(self) -> None:
+        self._streams -= 1
+
+    async def drain(self) -> None:
+        """Refuses new calls, and returns once those in flight have ended or fallen quiet."""
+        self.phase = Phase.DRAINING
+        while self._held or (
+            self._streams and time.monotonic() - self._latest_stream_item < _QUIET_STREAM_SECONDS
+        ):
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)

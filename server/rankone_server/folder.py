@@ -1,0 +1,144 @@
+"""The --models folder, polled for changes.
+
+Polling sees through symlinks, so a Kubernetes ConfigMap's swap is a change like any other, and it
+works on network file systems. A change counts only once it has stood still for a while: the first
+half of a file can be a valid model.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple, NoReturn, TypeAlias
+
+from rankone_kernels.errors import InvalidModel
+from rankone_kernels.query import CancelFlag
+from rankone_server.errors import clip, explain
+from rankone_server.formats import model_name
+from rankone_server.logs import log
+from rankone_server.registry import Served
+from rankone_server.sources import file_content
+
+_POLL_SECONDS = 0.25
+_SETTLE_SECONDS = 1.0
+_MAX_FILE_BYTES = 1 << 30
+
+
+class _File(NamedTuple):
+    path: Path
+    stamp: tuple[int, ...]  # changes whenever the content may have
+
+
+_Version: TypeAlias = tuple[_File, ...]  # the files that claim one name; none once it is deleted
+
+
+class ModelFolder:
+    """Tells `publish` what to serve. Its methods block, and belong to one thread."""
+
+    def __init__(self, path: Path, publish: Callable[[Mapping[str, Served]], None]) -> None:
+        self._path = path
+        self._publish = publish
+        self._served: dict[str, Served] = {}
+        self._applied: dict[str, _Version] = {}
+        self._pending: dict[str, tuple[_Version, float]] = {}  # and when each was first seen
+        self._unreadable = False
+        self._look()
+
+    def load(self) -> None:
+        """Loads the files that have not changed since this object was made."""
+        latest = max((since for _, since in self._pending.values()), default=0.0)
+        time.sleep(max(0.0, latest + _SETTLE_SECONDS - time.monotonic()))
+        self._poll()
+
+    def watch(self) -> NoReturn:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            self._poll()
+
+    def _poll(self) -> None:
+        self._look()
+        settled = time.monotonic() - _SETTLE_SECONDS
+        for name, (version, since) in sorted(self._pending.items()):
+            if since <= settled:
+                self._apply(name, version)
+
+    def _look(self) -> None:
+        """Notes which names differ from what is served, and since when they have stood still."""
+        try:
+            found = self._scan()
+        except OSError as error:
+            if not self._unreadable:
+                message = f"cannot read {self._path}, so the models stay as they are: {error}"
+                log(logging.ERROR, "folder_unreadable", message)
+            self._unreadable = True
+            self._pending = {}
+            return
+        self._unreadable = False
+        earlier, self._pending = self._pending, {}
+        for name in found.keys() | self._applied.keys():
+            version = found.get(name, ())
+            if version != self._applied.get(name):
+                still = name in earlier and earlier[name][0] == version
+                self._pending[name] = earlier[name] if still else (version, time.monotonic())
+
+    def _scan(self) -> dict[str, _Version]:
+        found: dict[str, _Version] = defaultdict(tuple)
+        for path in sorted(self._path.iterdir()):
+            name = model_name(path.name)
+            # Editors and copying tools keep their own files under a leading dot.
+            if name and not path.name.startswith(".") and not path.is_dir():
+                found[clip(name)] += (_File(path, _stamp(path)),)
+        return found
+
+    def _apply(self, name: str, version: _Version) -> None:
+        if not version:
+            del self._served[name], self._applied[name]
+            self._publish(self._served)
+            log(logging.INFO, "model_removed", f"no longer serving {name!r}", model=name)
+            return
+        entry = self._read(name, version)
+        if any(_stamp(file.path) != file.stamp for file in version):
+            return  # it changed while it was read
+        self._applied[name] = version
+        self._served[name] = entry
+        self._publish(self._served)
+        model_id = entry.model and entry.model.id
+        if entry.load_error:
+            message = f"cannot load {name!r}: {entry.load_error}"
+            log(logging.ERROR, "model_load_failed", message, model=name, model_id=model_id)
+        else:
+            log(logging.INFO, "model_loaded", f"serving {name!r}", model=name, model_id=model_id)
+
+    def _read(self, name: str, version: _Version) -> Served:
+        last_good = self._served[name].model if name in self._served else None
+        try:
+            if len(version) > 1:
+                files = ", ".join(repr(file.path.name) for file in version)
+                raise InvalidModel(f"several files have this name: {files}")
+            path = version[0].path
+            content = file_content(path.name, _read_bytes(path))
+            if last_good is not None and last_good.id == content.id:
+                return Served(last_good)
+            return Served(content.load(CancelFlag(), name))
+        except Exception as error:
+            return Served(last_good, clip(str(explain(error))))
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise InvalidModel(f"{path.name!r} passes the limit of {_MAX_FILE_BYTES:,} bytes")
+        if not path.is_file():  # reading a pipe would block for ever
+            raise InvalidModel(f"{path.name!r} is not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidModel(f"cannot read {path.name!r}: {error.strerror}") from None

@@ -1,0 +1,47 @@
+"""The memory and the cores that this process may use, inside a container or not."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def memory_bytes(root: Path = Path("/")) -> int:
+    """The machine's memory, or the tightest cgroup limit above this process."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for group in _cgroups(root, "memory"):
+        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    return min(limits)
+
+
+def cores(root: Path = Path("/")) -> int:
+    """The cores that this process may run on, or its cgroup's CPU quota rounded up."""
+    pinned = hasattr(os, "sched_getaffinity")
+    limits = [len(os.sched_getaffinity(0)) if pinned else os.cpu_count() or 1]
+    for group in _cgroups(root, "cpu"):
+        match _numbers(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"):
+            case [quota, period]:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
+
+
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and its ancestors, in versions 1 and 2."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            mount = root / "sys/fs/cgroup" / (controller if controllers else "")
+            group = Path(path.lstrip("/"))
+            yield from (mount / folder for folder in (group, *group.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    """The numbers in these files. No limit is written "max" or "-1", and so gives none."""
+    return [int(word) for file in files for word in _text(file).split() if word.isdigit()]
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:
+        return ""
