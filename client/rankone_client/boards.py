@@ -1,0 +1,109 @@
+"""Board files: the service's own marks, spaced or not, and JSMinesweeper's `.mine`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankone_client.errors import InvalidInput
+from rankone_client.texts import open_text
+
+MAX_CHARACTERS = 32 << 20
+
+_HEADER = re.compile(r"(\d{1,9})\s*[x×]\s*(\d{1,9})\s*[x×]\s*(\d{1,9})", re.IGNORECASE)
+_SEPARATOR = re.compile(r"\s*[,;|]\s*|\s+")
+_NOT_A_MARK = re.compile(r"[^0-8.FH?X#]")
+_OTHER_LETTER = re.compile(r"[^\W\d_fhx]", re.IGNORECASE)
+_TO_HIDDEN = str.maketrans("H?X#", "....")
+
+
+class Board(NamedTuple):
+    rows: list[str]  # in the service's marks
+    mines: int | None  # from the header, if there is one
+    titles: list[str]  # lines of prose above the board
+
+
+def read_board(path: Path) -> Board:
+    with open_text(path) as file:
+        text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InvalidInput(f"a board file holds at most {MAX_CHARACTERS:,} characters")
+        return parse_board(text)
+
+
+def parse_board(text: str) -> Board:
+    titles: list[str] = []
+    header = None
+    rows: list[str] = []
+    for number, raw in enumerate(text.splitlines(), 1):
+        if not (line := raw.strip()):
+            continue
+        if not rows and _is_prose(line):
+            titles.append(line)
+        elif not rows and not header and (found := _header(line)):
+            header = found
+        else:
+            rows.append(_cells(line, number))
+            width = header[0] if header else len(rows[0])
+            if len(rows[-1]) != width:
+                where = "the header gives" if header else "the first row has"
+                raise InvalidInput(f"line {number} has {len(rows[-1])} cells, but {where} {width}")
+    if not rows:
+        raise InvalidInput("there is no board: expected rows of . (hidden), 0 to 8 and F (flag)")
+    if header and len(rows) != header[1]:
+        raise InvalidInput(f"the board has {len(rows)} rows, but the header gives {header[1]}")
+    _check_one_notation("".join(rows))
+    return Board([row.translate(_TO_HIDDEN) for row in rows], header[2] if header else None, titles)
+
+
+def hidden_cells(rows: Sequence[str]) -> NDArray[np.bool_]:
+    """Which cells are not revealed, flagged ones included."""
+    return _marked(rows, ".F")
+
+
+def flagged_cells(rows: Sequence[str]) -> NDArray[np.bool_]:
+    return _marked(rows, "F")
+
+
+def _marked(rows: Sequence[str], marks: str) -> NDArray[np.bool_]:
+    cells = np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
+    return np.isin(cells, list(marks.encode()))
+
+
+def _header(line: str) -> tuple[int, ...] | None:
+    """Width, height and mines."""
+    match = _HEADER.fullmatch(line)
+    return tuple(map(int, match.groups())) if match else None
+
+
+def _is_prose(line: str) -> bool:
+    """Tells a title from a first row with a slip in it, which must not be dropped."""
+    return len({letter.lower() for letter in _OTHER_LETTER.findall(line)}) >= 3
+
+
+def _cells(line: str, number: int) -> str:
+    cells = _SEPARATOR.split(line.upper().strip("|").strip())
+    if len(cells) > 1 and any(len(cell) != 1 for cell in cells):
+        raise InvalidInput(
+            f"line {number} is unevenly separated: write one mark a cell, and 0 for an empty one"
+        )
+    row = "".join(cells)
+    if stray := _NOT_A_MARK.search(row):
+        raise InvalidInput(
+            f"line {number}, cell {stray.start() + 1}: {stray.group()!r} is none of"
+            " . (hidden), 0 to 8 and F (flag)"
+        )
+    return row
+
+
+def _check_one_notation(marks: str) -> None:
+    used = [mark for mark in ".X#H?" if mark in marks]
+    if len(used) > 1 and used != ["H", "?"]:
+        doubt = "a hidden cell or a zero" if used[0] == "." else "a hidden cell or a mine"
+        raise InvalidInput(
+            f"the board is ambiguous: beside {used[1]!r}, {used[0]!r} may be {doubt}."
+            " Write . for hidden cells, 0 for zeros and F for flags"
+        )

@@ -1,0 +1,40 @@
+"""The `rankone` command."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from rankone_client.cli.grid import grid
+from rankone_client.cli.infer import infer
+from rankone_client.cli.load import load
+from rankone_client.cli.models import models
+from rankone_client.cli.replay import replay
+from rankone_client.errors import RankoneError
+from rankone_client.texts import printable
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (RankoneError, OSError) as error:
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+@click.group(
+    "rankone",
+    cls=_Commands,
+    commands=[grid, infer, load, models, replay],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="rankone")
+def main() -> None:
+    """Exact inference in Bayesian networks and on Minesweeper boards.
+
+    Each command starts a server of its own, unless --target names one.
+    """

@@ -1,0 +1,3 @@
+from rankone_client.cli import main
+
+main(prog_name="rankone")

@@ -1,0 +1,101 @@
+"""`rankone load`."""
+
+import importlib.util
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from rankone_client.cli import options, terminal
+from rankone_client.client import Client
+
+LOCUSTFILE = Path(__file__).parent.parent / "load" / "locustfile.py"
+_USERS = {
+    "game": "GameUser",
+    "network": "NetworkUser",
+    "batch": "BatchUser",
+    "stream": "StreamUser",
+}
+_STOP_SECONDS = 15
+
+
+@click.command()
+@click.option("--users", type=click.IntRange(1), default=8, help="How many users at once.")
+@click.option("--seconds", type=click.IntRange(1), default=20, help="How long to run.")
+@click.option(
+    "--only",
+    type=click.Choice(list(_USERS)),
+    multiple=True,
+    help="Run only this kind of user. May be repeated.",
+)
+@click.option("--processes", type=click.IntRange(1), default=1, help="Locust workers to run.")
+@click.option("--web", is_flag=True, help="Drive the test from Locust's page on 127.0.0.1.")
+@click.option("--out", type=options.OUTPUT_FOLDER, default="load-report", help="For the report.")
+@click.option("--locustfile", is_flag=True, help="Print the locustfile's path, and stop.")
+@options.service_options
+@click.argument("extra", metavar="[-- LOCUST OPTIONS]", nargs=-1, type=click.UNPROCESSED)
+def load(
+    service: options.Service,
+    users: int,
+    seconds: int,
+    only: tuple[str, ...],
+    processes: int,
+    web: bool,
+    out: Path,
+    locustfile: bool,
+    extra: tuple[str, ...],
+) -> None:
+    """Load a server with Locust, checking every answer.
+
+    Leaves report.html and Locust's CSV files, and exits with 1 if any call failed or was wrong.
+    """
+    if locustfile:
+        click.echo(LOCUSTFILE)
+        return
+    if importlib.util.find_spec("locust") is None:
+        raise click.ClickException(
+            "this needs Locust: run `pip install locust`, or install the project's locust extra."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    report = out / "report.html"
+    command = [sys.executable, "-P", "-m", "locust", f"--locustfile={LOCUSTFILE}"]
+    command += [f"--users={users}", f"--spawn-rate={users}", "--stop-timeout=5"]
+    command += [f"--html={report}", f"--csv={out / 'locust'}"]
+    if not web:
+        command += ["--headless", "--only-summary", f"--run-time={seconds}"]
+    if processes > 1:
+        port = _free_port()
+        command += [
+            f"--processes={processes}",
+            f"--master-bind-port={port}",
+            f"--master-port={port}",
+        ]
+    for name, value in {"timeout": service.timeout, **service.security}.items():
+        command.append(options.flag(f"rankone_{name}") + ("" if value is True else f"={value}"))
+    with service.running() as target:
+        with Client(target, timeout=service.timeout, **service.security) as client:
+            client.list_models()  # a wrong address or token is one clear error, not thousands
+        code = _run([*command, f"--host={target}", *(_USERS[kind] for kind in only), *extra])
+    if report.exists():
+        terminal.note(f"The report is {report}")
+    raise SystemExit(code)
+
+
+def _run(command: list[str]) -> int:
+    with subprocess.Popen(command) as locust:
+        try:
+            return locust.wait()
+        except KeyboardInterrupt:  # Locust had the same Ctrl-C, and is writing its report
+            with suppress(subprocess.TimeoutExpired):
+                return locust.wait(_STOP_SECONDS)
+            raise
+        finally:
+            locust.terminate()
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])

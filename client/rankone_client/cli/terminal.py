@@ -1,0 +1,71 @@
+"""Results go to standard output. Notes and progress go to standard error."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+from rankone_client.answers import Stats
+from rankone_client.queries import Noise
+from rankone_client.texts import printable
+
+_PIPE_WIDTH = 1000  # a file or a pipe has no edge to wrap at
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that shows text as it is, never as markup."""
+    width = None if Console(stderr=stderr).is_terminal else _PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def note(message: str) -> None:
+    console(stderr=True).print(printable(message), style="dim", soft_wrap=True)
+
+
+def progress_bar(hidden: bool = False) -> Progress:
+    screen = console(stderr=True)
+    return Progress(
+        "{task.description}",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=screen,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=hidden or not screen.is_terminal,
+    )
+
+
+def table(first: str, *numeric: str) -> Table:
+    columns = (Column(header, justify="right") for header in numeric)
+    return Table(first, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
+    return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_noise(noise: Noise | None) -> str:
+    """The end of a title."""
+    return f", sensitivity {noise[0]:g}, specificity {noise[1]:g}" if noise else ""
+
+
+def describe_stats(stats: Stats) -> str:
+    kind = "APPROXIMATE" if stats.approximate else "Exact"
+    return (
+        f"{kind}, by the {stats.method.label} method in {duration(stats.compute_seconds)};"
+        f" largest table {stats.max_table_size:,}."
+    )
+
+
+def stats_json(stats: Stats) -> dict[str, Any]:
+    return stats._asdict() | {"method": stats.method.label}

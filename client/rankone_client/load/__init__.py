@@ -1,0 +1,1 @@
+"""Load tests. Only `locustfile` imports Locust."""

@@ -1,0 +1,211 @@
+"""Streams that outlive their connection: what is unanswered goes again on a new call."""
+
+import random
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import Any, Generic, NamedTuple, Self
+
+from rankone_client.calls import Caller, read_result
+from rankone_client.channels import BACKOFF_SECONDS
+from rankone_client.codecs import A, Codec, Q
+from rankone_client.errors import DeadlineExceeded, RankoneError, Unavailable
+from rankone_client.transports import Pipe, finish
+
+
+class _Item(NamedTuple):
+    """A query that awaits its outcome."""
+
+    query: Any
+    codec: Codec[Any, Any]
+    message: Any
+    shape: Any
+    unsent: RankoneError | None  # why it could not be written
+
+
+class AsyncStream(Generic[Q, A]):
+    """Answers queries in order over one open call. For one task at a time."""
+
+    def __init__(self, caller: Caller[Q, A]) -> None:
+        self._caller = caller
+        self._items: deque[_Item] = deque()
+        self._pipe: Pipe | None = None
+        self._opened = 0.0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def pending(self) -> int:
+        """How many queries were sent and not yet received."""
+        return len(self._items)
+
+    async def send(self, query: Q) -> None:
+        """Sends a query without waiting for its answer."""
+        codec = await self._caller.current_codec()
+        message: Any = codec.stream_type()
+        try:
+            message.request.SetInParent()
+            shape, _ = codec.write(query, message.request)
+        except RankoneError as error:
+            self._items.append(_Item(query, codec, None, None, error))
+            return
+        if not self._items and time.monotonic() - self._opened > self._caller.timeout / 2:
+            await self._hang_up()  # a call has a deadline: move on before it passes
+        self._items.append(_Item(query, codec, message, shape, None))
+        if self._pipe is None:
+            self._open()
+        else:
+            codec.write_model(message.request)
+            self._pipe.send(message)
+
+    async def receive(self) -> A:
+        """The oldest pending query's answer. If that query fails, the stream stays usable."""
+        outcome = await self._outcome()
+        if isinstance(outcome, RankoneError):
+            raise outcome
+        return outcome
+
+    async def ask(self, query: Q) -> A:
+        """Sends a query and waits for its answer."""
+        self._require_idle()
+        await self.send(query)
+        return await self.receive()
+
+    async def map(self, queries: Iterable[Q], ahead: int = 32) -> AsyncIterator[A | RankoneError]:
+        """Yields each query's answer or error, with up to `ahead` queries in flight."""
+        self._require_idle()
+        for query in queries:
+            await self.send(query)
+            if self.pending >= ahead:
+                yield await self._outcome()
+        while self.pending:
+            yield await self._outcome()
+
+    async def close(self) -> None:
+        """Ends the call, and abandons the pending queries."""
+        await self._hang_up()
+        self._items.clear()
+
+    def _require_idle(self) -> None:
+        if self._items:
+            raise RuntimeError(f"receive the {self.pending} pending answers first")
+
+    async def _outcome(self) -> A | RankoneError:
+        """Returns the oldest query's own error, but raises that of a call beyond saving."""
+        if not self._items:
+            raise RuntimeError("nothing is pending: send a query first")
+        item = self._items[0]
+        codec: Codec[Q, A] = item.codec
+        try:
+            result = None if item.unsent else await self._next_result()
+        except BaseException:
+            self._drop_call()  # it may yet deliver this answer, which the next query would get
+            raise
+        finally:
+            self._items.popleft()
+        try:
+            if item.unsent:
+                raise item.unsent
+            return read_result(codec, item.shape, result)
+        except RankoneError as error:
+            # A unary call brings gRPC's retries to an item that the server shed.
+            fallback = codec if isinstance(error, Unavailable) else codec.fallback(error)
+            if fallback is None:
+                return error
+        try:
+            return await self._caller.one(item.query, fallback)
+        except RankoneError as error:
+            return error
+
+    async def _next_result(self) -> Any:
+        transport = self._caller.transport
+        waits = iter(BACKOFF_SECONDS)
+        give_up = time.monotonic() + self._caller.timeout
+        while True:
+            is_new = self._pipe is None
+            try:
+                return (await transport.receive(self._pipe or self._open())).result
+            except DeadlineExceeded:
+                if is_new or time.monotonic() >= give_up - BACKOFF_SECONDS[0]:
+                    raise
+            except Unavailable:
+                if (wait := next(waits, None)) is None:
+                    raise
+                await transport.sleep(wait * random.uniform(0.8, 1.2))
+            self._drop_call()
+
+    def _open(self) -> Pipe:
+        items = [item for item in self._items if not item.unsent]
+        self._pipe = self._caller.transport.open(
+            f"Stream{items[0].codec.rpc}", self._caller.timeout
+        )
+        self._opened = time.monotonic()
+        for item in items:
+            # The call may reach a replica that has not seen the model.
+            item.codec.write_model(item.message.request, in_full=item is items[0])
+            self._pipe.send(item.message)
+        return self._pipe
+
+    async def _hang_up(self) -> None:
+        """Lets an idle call end with OK, so that the server counts no failure."""
+        try:
+            if self._pipe is not None and not self._items:
+                self._pipe.close(cancel=False)
+                await self._caller.transport.receive(self._pipe)
+        except RankoneError:
+            pass  # it owed no answer
+        finally:
+            self._drop_call()
+
+    def _drop_call(self) -> None:
+        if self._pipe is not None:
+            self._pipe.close(cancel=True)
+            self._pipe = None
+
+
+class Stream(Generic[Q, A]):
+    """The blocking form of `AsyncStream`. For one thread at a time."""
+
+    def __init__(self, stream: AsyncStream[Q, A]) -> None:
+        self._stream = stream
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pending(self) -> int:
+        """How many queries were sent and not yet received."""
+        return self._stream.pending
+
+    def send(self, query: Q) -> None:
+        """Sends a query without waiting for its answer."""
+        finish(self._stream.send(query))
+
+    def receive(self) -> A:
+        """The oldest pending query's answer. If that query fails, the stream stays usable."""
+        return finish(self._stream.receive())
+
+    def ask(self, query: Q) -> A:
+        """Sends a query and waits for its answer."""
+        return finish(self._stream.ask(query))
+
+    def map(self, queries: Iterable[Q], ahead: int = 32) -> Iterator[A | RankoneError]:
+        """Yields each query's answer or error, with up to `ahead` queries in flight."""
+        outcomes = self._stream.map(queries, ahead)
+
+        async def following() -> A | RankoneError | None:
+            return await anext(outcomes, None)
+
+        while (outcome := finish(following())) is not None:
+            yield outcome
+
+    def close(self) -> None:
+        """Ends the call, and abandons the pending queries."""
+        finish(self._stream.close())
