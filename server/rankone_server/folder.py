@@ -16,13 +16,13 @@ from rankone_kernels.errors import InvalidModel
 from rankone_kernels.query import CancelFlag
 from rankone_server.errors import clip, explain
 from rankone_server.formats import model_name
+from rankone_server.formats.limits import FILE_BYTES
 from rankone_server.logs import log
 from rankone_server.registry import Served
 from rankone_server.sources import file_content
 
 _POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 1.0
-_MAX_FILE_BYTES = 1 << 30
 
 
 class _File(NamedTuple):
@@ -135,8 +135,7 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise InvalidModel(f"{path.name!r} passes the limit of {_MAX_FILE_BYTES:,} bytes")
+        FILE_BYTES.check(path.stat().st_size)
         if not path.is_file():  # reading a pipe would block for ever
             raise InvalidModel(f"{path.name!r} is not a regular file")
         return path.read_bytes()

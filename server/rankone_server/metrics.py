@@ -7,6 +7,7 @@ scrape: the library's own take a lock for each observation, and would cost as mu
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 from prometheus_client import REGISTRY, Counter, Gauge, disable_created_metrics
@@ -57,7 +58,7 @@ class _Histograms(Collector):
 
     def __init__(self, name: str, text: str, labels: list[str], bounds: Sequence[float]) -> None:
         self.series: dict[tuple[str, ...], Buckets] = defaultdict(lambda: Buckets(bounds))
-        self._family = lambda: HistogramMetricFamily(name, text, labels=labels)
+        self._family = partial(HistogramMetricFamily, name, text, labels=labels)
         self._edges = [*map(floatToGoString, bounds), "+Inf"]
         REGISTRY.register(self)
 
@@ -74,7 +75,7 @@ class _Counts(Collector):
 
     def __init__(self, name: str, text: str, labels: list[str]) -> None:
         self.series: dict[tuple[str, ...], int] = defaultdict(int)
-        self._family = lambda: CounterMetricFamily(name, text, labels=labels)
+        self._family = partial(CounterMetricFamily, name, text, labels=labels)
         REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:

@@ -41,7 +41,7 @@ def tls_credentials(settings: Settings) -> grpc.ServerCredentials | None:
     )
 
 
-class TokenCheck(grpc.aio.ServerInterceptor):  # type: ignore[type-arg]
+class TokenCheck(grpc.aio.ServerInterceptor):
     """Refuses every call but a health check unless it has `authorization: Bearer TOKEN`."""
 
     def __init__(self, token_file: Path) -> None:

@@ -71,7 +71,7 @@ class _Server:
         scheduler = Scheduler(settings)
         self._registry = Registry(settings.model_cache, scheduler)
         self._handlers = Handlers(settings, self._admission, scheduler, self._registry)
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         self._listeners: list[grpc.aio.Server] = []
 
     async def listen(self) -> dict[str, int]:

@@ -74,7 +74,7 @@ class _MethodTable:
             finally:
                 _observe(call)
                 if call.held:  # until the caller has read the answer
-                    context.add_done_callback(lambda _: admission.release(call))
+                    context.add_done_callback(lambda _: admission.release(call))  # type: ignore[arg-type]
             if isinstance(outcome, InferenceError):
                 await _fail(rpc, call.model, context, outcome)
             metrics.REQUESTS[rpc, call.model, "OK"] += 1

@@ -56,13 +56,12 @@ def source_of(
 def network_content(network: pb.Network) -> Content:
     data = network.SerializeToString()
     quick = len(data) <= _QUICK_NETWORK_BYTES
-    return Content(_digest("", data), quick, lambda _: nodes_of(network))
+    return Content(_digest("network", data), quick, lambda _: nodes_of(network))
 
 
 def file_content(name: str, data: bytes) -> Content:
     # Of the name, only the extensions decide what the bytes mean.
-    stem = model_name(name)
-    kind = f"?{name}" if stem is None else name[name.index(stem) + len(stem) :].lower()
+    kind = "file" + name.removeprefix(model_name(name) or "").lower()
     return Content(_digest(kind, data), False, lambda cancel: parse(name, data, cancel))
 
 

@@ -103,3 +103,15 @@ def running_server(*options, **environment):
                 if "channel" in vars(server):
                     server.channel.close()
                 process.kill()
+
+
+def failed_start(*options):
+    """What the server says when it refuses to start with these options."""
+    command = [*COMMAND, *map(str, options)]
+    ended = subprocess.run(
+        command, env=os.environ | FREE_PORTS, capture_output=True, text=True, timeout=120
+    )
+    assert ended.returncode != 0
+    assert not ended.stdout
+    assert "Traceback" not in ended.stderr
+    return ended.stderr

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def stub(server):
+    return server.stub

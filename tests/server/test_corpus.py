@@ -1,0 +1,94 @@
+"""The corpus, through gRPC and under the default budgets."""
+
+import numpy as np
+import pytest
+from google.protobuf.json_format import ParseDict
+
+from rankone.v1 import inference_pb2 as pb
+from tests import corpus
+from tests.server.messages import CODES, marginals, refusal
+
+pytestmark = corpus.needs_corpus
+
+BOARDS = [
+    "edge",
+    "expert_play",
+    "hard_small",
+    "large_play",
+    "large_scatter",
+    "lattice",
+    "noisy_20x20",
+    "replay_20x20",
+    "replay_20x20_density",
+]
+QUICK_UAI = [
+    "Alchemy_11",
+    "CSP_11",
+    "Grids_11",
+    "ObjectDetection_74",
+    "Pedigree_11",
+    "Promedus_28",
+    "Segmentation_11",
+]
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_boards(stub, name):
+    cases = corpus.cases(f"boards/{name}")
+    requests = [ParseDict(case["request"], pb.InferGridRequest()) for case in cases]
+    results = stub.BatchInferGrid(pb.BatchInferGridRequest(requests=requests)).results
+    for index, (case, result) in enumerate(zip(cases, results, strict=True)):
+        place = f"{case.get('name', index)}: {result.error.message}"
+        assert CODES[result.error.code] == case.get("error", "OK"), place
+        if "probabilities" in case:
+            got, expected = np.array(result.response.probabilities), np.array(case["probabilities"])
+            np.testing.assert_allclose(got, expected, rtol=0, atol=1e-9, err_msg=place)
+            if name == "edge":
+                certain = np.isin(expected, [0, 1])
+                assert (got[certain] == expected[certain]).all(), place
+
+
+def check(stub, case, request):
+    place = case.get("name") or case["file"]
+    if "error" in case:
+        error = refusal(stub.Infer, request)
+        assert CODES[error.code] == case["error"], place
+        assert case.get("mentions", "") in error.message, place
+        return
+    response = stub.Infer(request)
+    got = marginals(response)
+    for variable, expected in case["marginals"].items():
+        assert got[variable] == pytest.approx(expected, abs=1e-9), (place, variable)
+    if "log_evidence" in case:
+        expected = pytest.approx(case["log_evidence"], rel=1e-9, abs=1e-9)
+        assert response.log_evidence == expected, place
+
+
+@pytest.mark.parametrize("name", ["plain", "gates", "pooled_tests"])
+def test_cases(stub, name):
+    for case in corpus.cases(f"cases/{name}"):
+        check(stub, case, ParseDict(case["request"], pb.InferRequest()))
+
+
+def model_file(path):
+    return pb.ModelFile(name=path.name, content=path.read_bytes())
+
+
+@pytest.mark.parametrize("folder", ["bnlearn", "formats"])
+def test_files(stub, folder):
+    for case in corpus.cases(f"{folder}/expected"):
+        file = model_file(corpus.ROOT / folder / case["file"])
+        check(stub, case, pb.InferRequest(file=file, evidence=case.get("evidence")))
+
+
+@pytest.mark.parametrize("name", QUICK_UAI)
+def test_uai(stub, name):
+    folder = corpus.ROOT / "uai"
+    pairs = (folder / f"{name}.uai.evid").read_text().split()[1:]
+    evidence = dict(zip(pairs[::2], pairs[1::2], strict=True))
+    request = pb.InferRequest(file=model_file(folder / f"{name}.uai.gz"), evidence=evidence)
+    answer = marginals(stub.Infer(request)).values()
+    # A .MAR file has the number of variables, then each one's size and marginal.
+    got = [len(answer), *(number for own in answer for number in (len(own), *own))]
+    expected = [float(word) for word in (folder / f"{name}.uai.MAR").read_text().split()[1:]]
+    assert got == pytest.approx(expected, abs=1e-5)
