@@ -1,0 +1,45 @@
+"""Narrows impossible evidence to a few observations that conflict."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from rankone_kernels.errors import OverBudget
+
+CONFLICT_WORK = 1e8  # the budget of each trial
+_SECONDS = 0.5
+_MOST_NAMED = 12
+
+
+def fails(impossible: Callable[[], bool]) -> bool:
+    """Whether evidence is shown to be impossible. With less of it a query may grow too large."""
+    try:
+        return impossible()
+    except OverBudget:
+        return False
+
+
+def narrow(observations: Sequence[int], impossible: Callable[[list[int]], bool]) -> list[int]:
+    """A subset that is still impossible, and minimal if time allows. Early ones are preferred."""
+    deadline = time.monotonic() + _SECONDS
+    needed: list[int] = []
+    rest = list(observations)
+
+    def conflicts(count: int) -> bool:
+        return time.monotonic() < deadline and fails(lambda: impossible(needed + rest[:count]))
+
+    while rest and time.monotonic() < deadline:
+        # The shortest prefix that conflicts ends in an observation that is needed.
+        possible, enough = -1, 0
+        while enough < len(rest) and not conflicts(enough):
+            possible, enough = enough, min(2 * enough + 1, len(rest))
+        while enough - possible > 1:
+            middle = (possible + enough) // 2
+            possible, enough = (possible, middle) if conflicts(middle) else (middle, enough)
+        needed, rest = needed + rest[max(enough - 1, 0) : enough], rest[: max(enough - 1, 0)]
+    return sorted(needed + rest)
+
+
+def listing(observations: Sequence[int], describe: Callable[[int], str]) -> str:
+    more = len(observations) - _MOST_NAMED
+    named = "; ".join(map(describe, observations[:_MOST_NAMED]))
+    return f"{named} and {more} more" if more > 0 else named

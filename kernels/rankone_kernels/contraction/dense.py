@@ -1,0 +1,283 @@
+"""The table kernel: `target[t] += first[f] * second[s]` over the triples of a step.
+
+The forward pass fills each step's joined table. The backward pass is the same loop with the roles
+exchanged. Several threads may run one schedule together, and then share each large operation.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import types
+
+from rankone_kernels.contraction import simd
+from rankone_kernels.contraction.loops import (
+    LENGTH,
+    LIST_ROOM,
+    LISTED,
+    STRIDES,
+    Loops,
+    describe_step,
+    nest_loops,
+    outer_offsets,
+)
+from rankone_kernels.contraction.numbers import (
+    accumulate,
+    by_type,
+    clear,
+    constant,
+    drift,
+    get,
+    multiply_add,
+    put,
+    shift_by,
+)
+from rankone_kernels.contraction.schedule import LEFT, OFFSETS, OUT, ROLE, STEP, Schedule
+from rankone_kernels.contraction.simd import LANES
+from rankone_kernels.jit import Array, Ints, inline, kernel, routine
+from rankone_kernels.machine import (
+    atomic_increment,
+    atomic_load,
+    cancelled,
+    range_lost,
+    watch_range,
+    yield_core,
+)
+
+PRIVATE_ENTRIES = 8192  # each thread sums a target this small on its own, past the store's end
+_SHARED_TRIPLES = 1 << 16
+
+
+class Team(NamedTuple):
+    """The threads that run one schedule."""
+
+    size: int
+    arrivals: Ints  # one counter, for the barrier
+    shifts: Ints  # by table: the power of two taken out of it
+    cancel: Ints
+
+
+class _Stream(NamedTuple):
+    """How one table is read or written along a run."""
+
+    first: int
+    stride: int
+    column: int
+
+
+@by_type
+def _width(store: Any) -> Any:
+    width = LANES if store.dtype == types.float64 else 1
+    return lambda store: width
+
+
+@by_type
+def _nothing(store: Any) -> Any:
+    if store.dtype == types.float64:
+        return lambda store: simd.splat(0.0)
+    return lambda store: constant(store, 0.0)
+
+
+@inline
+def _locate(stream: _Stream, at: int) -> tuple[int, int]:
+    """An index in the store, and where in the lane list the offsets from it start."""
+    if stream.stride == LISTED:
+        return stream.first, stream.column + at
+    return stream.first + at * stream.stride, stream.column
+
+
+@by_type
+def _fetch(store: Any, lanes: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+    def vector(store: Any, lanes: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+        if stream.stride == 1:
+            return simd.load(store, stream.first + at + offset, count)
+        if stream.stride == 0:
+            return simd.splat(get(store, stream.first + offset))
+        index, listed = _locate(stream, at)
+        return simd.gather(store, index + offset, lanes, listed, count)
+
+    def scalar(store: Any, lanes: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+        index, listed = _locate(stream, at)
+        return get(store, index + offset + lanes[np.uint64(listed)])
+
+    return vector if store.dtype == types.float64 else scalar
+
+
+@by_type
+def _deposit(store: Any, lanes: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any) -> Any:
+    def vector(
+        store: Any, lanes: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+    ) -> None:
+        if stream.stride == 1:
+            if not once:
+                sums = multiply_add(
+                    simd.load(store, stream.first + at, count), sums, simd.splat(1.0)
+                )
+            simd.store(store, stream.first + at, count, sums)
+        elif stream.stride == 0:
+            put(store, stream.first, simd.total(sums) + (0.0 if once else get(store, stream.first)))
+        else:
+            first, listed = _locate(stream, at)
+            for lane in range(min(count, LANES)):
+                index = first + lanes[np.uint64(listed + lane)]
+                put(store, index, simd.lane(sums, lane) + (0.0 if once else get(store, index)))
+
+    def scalar(
+        store: Any, lanes: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+    ) -> None:
+        first, listed = _locate(stream, at)
+        if once:
+            put(store, first + lanes[listed], sums)
+        else:
+            accumulate(store, first + lanes[listed], sums, constant(store, 1.0))
+
+    return vector if store.dtype == types.float64 else scalar
+
+
+@inline
+def _moved(stream: _Stream, middle: Ints, index: int, stride: int) -> _Stream:
+    return _Stream(stream.first + middle[np.uint64(stream.column + index)], stride, stream.column)
+
+
+@inline
+def _multiply_run(
+    store: Array, scratch: Loops, streams: tuple[_Stream, _Stream, _Stream],
+    strides: tuple[int, int], length: int, once: bool,
+) -> None:  # fmt: skip
+    lanes, terms, middle = scratch.lanes, scratch.terms, scratch.middle
+    term_count, width = scratch.nest[0].terms, _width(store)
+    for index in range(scratch.nest[0].middle):
+        target = _moved(streams[0], middle, index, streams[0].stride)
+        first = _moved(streams[1], middle, index, strides[0])
+        second = _moved(streams[2], middle, index, strides[1])
+        sums, at = _nothing(store), 0
+        while at < length:
+            count = length - at
+            for term in range(term_count):
+                one = _fetch(store, lanes, first, at, terms[np.uint64(first.column + term)], count)
+                two = _fetch(
+                    store, lanes, second, at, terms[np.uint64(second.column + term)], count
+                )
+                sums = multiply_add(sums, one, two)
+            if target.stride or count <= width:
+                _deposit(store, lanes, target, at, count, sums, once)
+                sums = _nothing(store)
+            at += width
+
+
+@inline
+def _stream(run: Ints, offsets: Ints, column: int) -> _Stream:
+    stride = run[STRIDES + column] if run[LENGTH] > 1 else 1
+    return _Stream(offsets[column] + run[column], stride, column * LIST_ROOM)
+
+
+@routine
+def _multiply(
+    store: Array, scratch: Loops, offsets: Ints, role: int, rounds: tuple[int, int], cancel: Ints
+) -> None:
+    """Runs a stretch of the odometer's rounds."""
+    nest = scratch.nest[0]
+    for turn in range(rounds[1]):
+        outer_offsets(scratch, offsets, turn > 0)
+        if turn < rounds[0]:
+            continue
+        for index in range(nest.first_run, nest.end_run):
+            if cancelled(cancel):
+                return
+            run = scratch.runs[index]
+            first, second = (
+                _stream(run, offsets, (role + 1) % 3),
+                _stream(run, offsets, (role + 2) % 3),
+            )
+            if second.stride == 1:
+                first, second = second, first
+            streams, length = (_stream(run, offsets, role), first, second), run[LENGTH]
+            # Constant strides let the compiler drop the tests from the two commonest loops.
+            if _width(store) > 1 and first.stride == 1 and second.stride == 0:
+                _multiply_run(store, scratch, streams, (1, 0), length, nest.once)
+            elif _width(store) > 1 and first.stride == 1 and second.stride == 1:
+                _multiply_run(store, scratch, streams, (1, 1), length, nest.once)
+            else:
+                _multiply_run(
+                    store, scratch, streams, (first.stride, second.stride), length, nest.once
+                )
+
+
+@routine
+def _meet(team: Team) -> None:
+    """Waits for the other threads."""
+    everyone = (atomic_increment(team.arrivals, 0) // team.size + 1) * team.size
+    while atomic_load(team.arrivals, 0) < everyone and not cancelled(team.cancel):
+        yield_core()
+
+
+@inline
+def _share(count: int, member: int, members: int) -> tuple[int, int]:
+    return count * member // members, count * (member + 1) // members
+
+
+@routine
+def _run(
+    plan: Schedule, store: Array, scratch: Loops, offsets: Ints, team: Team, member: int
+) -> None:
+    tables, nest, described = plan.plan.tables, scratch.nest[0], -1
+    for index in range(len(plan.operations)):
+        operation = plan.operations[index]
+        step, role = operation[STEP], operation[ROLE]
+        table = tables[step]
+        members = team.size if table.triples >= _SHARED_TRIPLES else 1
+        if member >= members:
+            continue
+        if cancelled(team.cancel):
+            return
+        if step != described:
+            describe_step(plan.plan, step, scratch)
+            described = step
+        size = int(
+            tables[step if role == OUT else table.left if role == LEFT else table.right].size
+        )
+        first = operation[OFFSETS + role]
+        nest_loops(scratch, role, float(size))
+        for column in range(3):
+            offsets[column] = operation[OFFSETS + column] + scratch.runs[0, column]
+
+        private = members > 1 and size <= PRIVATE_ENTRIES
+        parts = nest.rounds if private else nest.parts
+        cleared, base = _share(size, member, members), first
+        if private:
+            nest.once, cleared = False, (0, size)
+            base = plan.entries + (member - 1) * PRIVATE_ENTRIES if member else first
+            offsets[role] += base - first
+        if members > 1:
+            _meet(team)
+        if not nest.once:
+            clear(store, base + cleared[0], base + cleared[1])
+            if members > 1 and not private:
+                _meet(team)
+        low, high = _share(parts, member, members)
+        each = nest.rounds // parts
+        _multiply(store, scratch, offsets, role, (low * each, high * each), team.cancel)
+        if members > 1:
+            _meet(team)
+        if member:
+            continue
+
+        for other in range(members - 1 if private else 0):
+            for entry in range(size):
+                partial = get(store, plan.entries + other * PRIVATE_ENTRIES + entry)
+                accumulate(store, first + entry, partial, constant(store, 1.0))
+        if role == OUT:
+            team.shifts[step] = drift(store, first, first + size)
+            if step == len(tables) - 1:
+                put(store, plan.root + 1, constant(store, 1.0))
+        if team.shifts[step]:
+            shift_by(store, first, first + size, team.shifts[step])
+
+
+@kernel
+def run_schedule(plan: Schedule, store: Array, scratch: Loops, team: Team, member: int) -> int:
+    """Runs one thread's share on a store that holds the factors. Returns what range was lost."""
+    offsets = np.empty(3, np.int64)
+    put(store, plan.plan.tables[plan.plan.unit].first_value, constant(store, 1.0))
+    watch_range()
+    _run(plan, store, scratch, offsets, team, member)
+    return range_lost()

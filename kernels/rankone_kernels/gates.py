@@ -1,0 +1,96 @@
+"""A node that counts its parents, and the factors that each of the talk's methods makes of it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankone_kernels.decomposition import MAX_BORDER_RANK, border_rank, decompose
+from rankone_kernels.errors import MethodNotApplicable, PrecisionLost
+from rankone_kernels.jit import Array, Floats
+from rankone_kernels.planning.search import over_budget, table_cost
+from rankone_kernels.query import Budget, Method
+
+MAX_WHOLE_PARENTS = 3  # the talk decomposes only tables with more
+_EXACT_TOLERANCE = 1e-9
+_BORDER_MARGIN = 0.25
+
+
+class Gate(NamedTuple):
+    """Each parent draws a contribution, and the node depends on their capped sum or maximum."""
+
+    links: list[Floats]  # for each parent, [its state, its contribution]
+    rule: Floats  # [the node's state, the combined count]; a sum is capped at the last column
+    maximum: bool = False
+
+    @property
+    def reach(self) -> int:
+        return sum(link.shape[1] - 1 for link in self.links)
+
+    def by_sum(self) -> Floats:
+        """The rule with a column for every possible sum."""
+        return self.rule[:, np.arange(self.reach + 1).clip(max=self.rule.shape[1] - 1)]
+
+
+def noise_matrix(sensitivity: float, specificity: float) -> Floats:
+    """[whether the input is on, whether it is counted]"""
+    return np.array([[specificity, 1 - specificity], [1 - sensitivity, sensitivity]])
+
+
+def full_size(gate: Gate) -> float:
+    bits = sum(math.log2(len(link)) for link in gate.links) + math.log2(len(gate.rule))
+    return float(round(2.0 ** min(bits, 1000)))
+
+
+def check_full_size(entries: float, budget: Budget) -> None:
+    cost = table_cost(entries)
+    cost = cost._replace(memory_bytes=4 * cost.memory_bytes)  # built, assembled, stored, derived
+    if cost.work > budget.work or cost.memory_bytes > budget.memory:
+        raise over_budget(cost, budget)
+
+
+def full_table(gate: Gate) -> Floats:
+    """[each parent's state ..., the node's state]"""
+    # From the last parent back: [the count so far, the later parents' states and the node's].
+    table, top = gate.rule.T, gate.rule.shape[1] - 1
+    before = np.cumsum([0] + [link.shape[1] - 1 for link in gate.links])
+    for link, reach in zip(gate.links[::-1], before[-2::-1], strict=True):
+        counts, drawn = np.arange(min(reach, top) + 1)[:, None], np.arange(link.shape[1])
+        combined = np.maximum(counts, drawn) if gate.maximum else counts + drawn
+        table = (link @ table[combined.clip(max=top)]).reshape(len(counts), -1)
+    return table.reshape(*map(len, gate.links), len(gate.rule))
+
+
+class RankOneFactors(NamedTuple):
+    links: list[Array]  # for each parent, [its state, B]
+    weights: Array  # [the node's state, B]
+
+
+def rank_one_factors(gate: Gate, method: Method, odds: float, name: str) -> RankOneFactors:
+    """`odds` are roughly those of a contribution, which tell where precision matters."""
+    if gate.maximum:
+        raise MethodNotApplicable(f"{name} takes a maximum, which {method.name} cannot decompose")
+    function, exact = gate.by_sum(), method == Method.RANK_ONE
+    if not exact and (rank := border_rank(function)) > MAX_BORDER_RANK:
+        raise MethodNotApplicable(
+            f"{name} has border rank {rank}, and no fit in doubles is close above "
+            f"{MAX_BORDER_RANK}: the default method is exact at the same size"
+        )
+    with np.errstate(all="ignore"):  # the answer is checked
+        found = decompose(function, exact, odds)
+        terms = {width: found.terms(width - 1) for width in {link.shape[1] for link in gate.links}}
+        return RankOneFactors([link @ terms[link.shape[1]] for link in gate.links], found.weights)
+
+
+def checked(signed: Floats, exact: Floats, method: Method, log_error: float = 0.0) -> Floats:
+    """A signed method's probabilities, unless cancellation has spoilt them."""
+    if method == Method.RANK_ONE:
+        kept = np.abs(signed - exact).max(initial=abs(log_error)) <= _EXACT_TOLERANCE
+    else:
+        kept = (np.abs(signed - 0.5) <= 0.5 + _BORDER_MARGIN).all() and math.isfinite(log_error)
+    if not kept:
+        raise PrecisionLost(
+            f"{method.name} lost this answer to cancellation between its signed terms: "
+            "the default method has none"
+        )
+    return signed.clip(0, 1)

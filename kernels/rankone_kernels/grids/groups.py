@@ -1,0 +1,252 @@
+"""A deduced board as factors: one for each group of hidden cells that touch the same clues.
+
+A group's factor is diagonal. Its entry x stands for x mines in the group, which it contributes to
+each of its clues and to the total.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankone_kernels.factors import AXIS, SUM, TABLE, TOTAL, VARIABLE, Factors
+from rankone_kernels.grids.deduction import (
+    BORDER,
+    DOWN,
+    FRAME,
+    HIDDEN,
+    HIDDEN_COUNT,
+    MINE,
+    MINE_COUNT,
+    RIGHT,
+    Board,
+    neighbour,
+    shifted,
+)
+from rankone_kernels.jit import Array, Floats, Ints, Records, inline, kernel, record, routine
+from rankone_kernels.machine import count_bits, lowest_bit
+
+# fmt: off
+GROUP = record(
+    clue=np.int32, cells=np.uint8,  # its cells, as neighbours of its first clue
+    most=np.int32,  # mines that it can hold
+    cell=np.int32, clues=np.uint8,  # its clues, as neighbours of its first cell
+    chance=np.float64,  # of a mine in each of its cells
+)
+# fmt: on
+NO_TOTAL = -1
+_CHOOSE = np.array([[math.comb(n, k) for k in range(9)] for n in range(9)], float)
+
+
+class Frontier(NamedTuple):
+    groups: Records  # those that need a factor
+    lone: Records  # those of a clue that shares no cell, whose chance is known
+    clues: Array  # the cell of each clue that needs a variable
+    variable_of: Array  # by cell
+    free: int  # hidden cells that touch no clue
+    placed: int  # mines that are settled or in lone groups
+    reach: int  # mines that the groups can hold
+
+
+@inline
+def _watchers(board: Board, cell: int) -> int:
+    clues = 0
+    for which in range(8):
+        clues |= (
+            np.int64(board.unknown[np.uint64(neighbour(board.width, cell, which))] != 0) << which
+        )
+    return clues
+
+
+@routine
+def _find_groups(
+    board: Board, clues: Array, groups: Records, variable_of: Array, frames: Ints
+) -> tuple[int, int, int, int, int, int]:
+    """Fills `groups` from the front, and with the lone ones from the back."""
+    shared = lone = variables = reach = 0
+    free, placed = board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT]
+    for index in range(len(clues)):
+        clue = np.int64(clues[index])
+        unknown = rest = np.int64(board.unknown[np.uint64(clue)])
+        cells, is_lone = 0, False
+        while rest:
+            which, rest = lowest_bit(rest), rest & (rest - 1)
+            watchers = _watchers(board, neighbour(board.width, clue, which))
+            frames[which] = shifted(FRAME[np.uint64(watchers)], 8 * DOWN[which] + RIGHT[which])
+            frames[8 + which] = watchers
+            cells |= np.int64(lowest_bit(watchers) == 7 - which) << which
+        while cells:
+            first, members = lowest_bit(cells), 0
+            for which in range(8):
+                members |= np.int64(frames[which] == frames[first]) << which
+            members, watchers = members & cells, frames[8 + first]
+            cells, free = cells ^ members, free - count_bits(members)
+            is_lone = members == unknown and count_bits(watchers) == 1
+            group = groups[len(groups) - 1 - lone if is_lone else shared]
+            group.clue, group.cells, group.most = clue, members, count_bits(members)
+            group.cell, group.clues = neighbour(board.width, clue, first), watchers
+            while watchers:
+                which, watchers = lowest_bit(watchers), watchers & (watchers - 1)
+                group.most = min(
+                    group.most, board.need[np.uint64(neighbour(board.width, group.cell, which))]
+                )
+            if is_lone:
+                group.chance = group.most / count_bits(members)
+                lone, placed = lone + 1, placed + group.most
+            else:
+                shared, reach = shared + 1, reach + group.most
+        if not is_lone:
+            variable_of[np.uint64(clue)], clues[variables] = variables, clue
+            variables += 1
+    return shared, lone, variables, free, placed, reach
+
+
+@routine
+def _open_clues(board: Board) -> int:
+    count = 0
+    for cell in range(len(board.cells)):
+        board.stacks[np.uint64(count)] = cell
+        count += board.unknown[cell] != 0
+    return count
+
+
+@kernel
+def find_frontier(board: Board) -> Frontier:
+    clues, variable_of = board.stacks[: _open_clues(board)], board.stacks[len(board.cells) :]
+    groups = np.empty(min(8 * len(clues), board.counts[HIDDEN_COUNT]), GROUP)
+    found = _find_groups(board, clues, groups, variable_of, np.empty(16, np.int64))
+    shared, lone, variables, free, placed, reach = found
+    lone_groups = groups[len(groups) - lone :]
+    return Frontier(
+        groups[:shared], lone_groups, clues[:variables], variable_of, free, placed, reach
+    )
+
+
+@kernel
+def weigh_free_cells(free: int, fewest: int, odds: float, values: Floats, powers: Ints) -> None:
+    """The weights of `fewest` and more mines among the free cells, the largest being about 1."""
+    value, power, highest = 1.0, 0, 0
+    for index in range(len(values)):
+        if not 2.0**-64 < value < 2.0**64:
+            value, more = math.frexp(value)
+            power += more
+        values[index], powers[index], highest = value, power, max(highest, power)
+        value *= odds * (free - fewest - index) / (fewest + index + 1)
+    for index in range(len(values)):
+        powers[index] -= highest
+
+
+@kernel
+def free_range(free: int, reach: int, mines: int) -> tuple[int, int]:
+    """The fewest mines that the free cells may hold, and the number of counts from there on."""
+    fewest = max(0, mines - reach)
+    return fewest, min(free, mines) - fewest + 1
+
+
+@routine
+def _fill(
+    board: Board, frontier: Frontier, odds: float, target: int, factors: Factors
+) -> tuple[int, int]:
+    variables, axes = factors.variables, factors.axes
+    for index in range(len(frontier.clues)):
+        variables[index].kind, variables[index].size = SUM, board.need[frontier.clues[index]] + 1
+    base, power = math.frexp(odds) if odds < 2.0**-64 else (odds, 0)
+    axis = value = 0
+    for index in range(len(frontier.groups)):
+        group, table = frontier.groups[index], factors.tables[index]
+        extent = 1 + (group.most if target == NO_TOTAL else min(group.most, target))
+        table.first_axis, table.first_value, table.size = axis, value, extent
+        table.wanted = table.diagonal = True
+        watchers = np.int64(group.clues)
+        for _ in range(count_bits(watchers) + (target != NO_TOTAL)):
+            variable = len(frontier.clues)
+            if watchers:
+                variable = frontier.variable_of[
+                    np.uint64(neighbour(board.width, group.cell, lowest_bit(watchers)))
+                ]
+            axes[axis].variable, axes[axis].extent, axes[axis].sink = variable, extent, False
+            axis, watchers = axis + 1, watchers & (watchers - 1)
+        table.end_axis, weight = axis, 1.0
+        for mines in range(extent):
+            factors.values[value] = _CHOOSE[count_bits(np.int64(group.cells)), mines] * weight
+            factors.powers[value] = power * mines
+            value, weight = value + 1, weight * base
+    return axis, value
+
+
+@kernel
+def group_factors(board: Board, frontier: Frontier, odds: float, mines: int) -> Factors:
+    """The groups' factors and, unless `mines` is NO_TOTAL, a last one for the free cells.
+
+    `mines` excludes the placed ones, and lies within the reach of the groups and the free cells.
+    """
+    count, total = len(frontier.groups), int(mines != NO_TOTAL)
+    fewest, counts = free_range(frontier.free, frontier.reach, mines) if total else (0, 0)
+    room = count + frontier.reach + counts
+    factors = Factors(
+        np.empty(len(frontier.clues) + total, VARIABLE),
+        np.empty(count + total, TABLE),
+        np.empty(8 * len(frontier.clues) + count + 1, AXIS),
+        np.empty(room),
+        np.empty(room, np.int64),
+    )
+    axis, value = _fill(board, frontier, odds, mines - fewest, factors)
+    values, powers = factors.values[: value + counts], factors.powers[: value + counts]
+    if total:
+        variable, table, last = factors.variables[-1], factors.tables[-1], factors.axes[axis]
+        variable.kind, variable.size = TOTAL, mines - fewest + 1
+        table.first_axis, table.end_axis, table.first_value, table.size = (
+            axis,
+            axis + 1,
+            value,
+            counts,
+        )
+        table.wanted = table.diagonal = True
+        last.variable, last.extent, last.sink = len(frontier.clues), counts, False
+        weigh_free_cells(frontier.free, fewest, odds, values[value:], powers[value:])
+    return Factors(factors.variables, factors.tables, factors.axes[: axis + total], values, powers)
+
+
+@kernel
+def share_of_mines(weights: Floats, fewest: int, cells: int) -> float:
+    """The chance of a mine in each of some cells, from the weights of `fewest` mines and more."""
+    mines = safe = 0.0
+    for index in range(len(weights)):
+        mines += weights[index] * (fewest + index)
+        safe += weights[index] * (cells - fewest - index)
+    return mines / (mines + safe) if cells else 0.0
+
+
+@inline
+def _paint(board: Board, groups: Records, out: Floats) -> None:
+    width = board.width - 2 * BORDER
+    for index in range(len(groups)):
+        group = groups[index]
+        row = np.uint32(group.clue) // np.uint32(board.width)
+        clue, cells = group.clue - row * 2 * BORDER - BORDER * (width + 1), np.int64(group.cells)
+        while cells:
+            out[np.uint64(neighbour(width, clue, lowest_bit(cells)))] = group.chance
+            cells &= cells - 1
+
+
+@kernel
+def write_chances(
+    board: Board,
+    frontier: Frontier,
+    tables: Records,
+    weights: Floats,
+    free_chance: float,
+    out: Floats,
+) -> None:
+    """Fills a board without its border, given the weights of the groups' factors."""
+    width = board.width - 2 * BORDER
+    for row in range(len(out) // width):
+        cells, chances = board.cells[(row + BORDER) * board.width + BORDER :], out[row * width :]
+        for column in range(width):
+            chances[column] = free_chance if cells[column] == HIDDEN else cells[column] == MINE
+    for index in range(len(frontier.groups)):
+        group, first = frontier.groups[index], tables[index].first_value
+        own = weights[first : first + int(tables[index].size)]
+        group.chance = share_of_mines(own, 0, count_bits(np.int64(group.cells)))
+    _paint(board, frontier.groups, out)
+    _paint(board, frontier.lone, out)

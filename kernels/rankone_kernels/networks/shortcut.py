@@ -1,0 +1,74 @@
+"""Decides when a model's circuit is worth building, and when it is worth using."""
+
+import math
+import threading
+
+from rankone_kernels.factors import Factors
+from rankone_kernels.gates import Gate, full_size, full_table
+from rankone_kernels.jit import Ints
+from rankone_kernels.networks.circuit import MAX_TRIPLES, Circuit, build_circuit, circuit_work
+from rankone_kernels.networks.graph import Graph, build_graph
+from rankone_kernels.networks.lazy import setup_work
+from rankone_kernels.networks.plans import private_copy
+from rankone_kernels.networks.validation import Family
+from rankone_kernels.planning.search import Search
+from rankone_kernels.query import Budget
+
+_AT_LOAD_WORK = 4e7  # a circuit that costs more is built once lazy queries have cost as much
+_LARGEST_GATE = 1024  # entries; a tape holds a gate as its full table
+_BYTES_PER_TRIPLE = 20
+
+
+def _plain_factors(graph: Graph, sizes: Ints, families: list[Family]) -> Factors | None:
+    gates = [family.distribution for family in families if isinstance(family.distribution, Gate)]
+    if not gates:
+        return private_copy(graph.factors)
+    entries = list(map(full_size, gates))
+    if max(entries) > _LARGEST_GATE or sum(entries) > MAX_TRIPLES:
+        return None
+    whole = [
+        Family(node, parents, full_table(table) if isinstance(table, Gate) else table)
+        for node, parents, table, _ in families
+    ]
+    return build_graph(sizes, whole).factors
+
+
+class Shortcut:
+    def __init__(self, graph: Graph, sizes: Ints, families: list[Family]) -> None:
+        self._starts, self._setup = graph.starts[: len(sizes) + 1], setup_work(graph)
+        self._lazy_work, self._lazy_queries = 0.0, 0
+        self._circuit: Circuit | None = None
+        self._pending: tuple[Factors, Search] | None = None
+        self._price, self.nbytes, self._lock = math.inf, 0, threading.Lock()
+        if factors := _plain_factors(graph, sizes, families):
+            search = Search(factors, Budget())
+            self._price = circuit_work(search)
+            if self._price < math.inf:
+                self._pending = factors, search
+                self.nbytes = int(_BYTES_PER_TRIPLE * min(search.cost.work, MAX_TRIPLES))
+            if self._price <= _AT_LOAD_WORK:
+                self._build(Budget())
+
+    def count_lazy(self, work: float) -> None:
+        # A lost update between threads only blurs an estimate.
+        self._lazy_work += self._setup + work
+        self._lazy_queries += 1
+
+    def circuit(self, queries: int, budget: Budget) -> Circuit | None:
+        """The circuit, if it answers so many queries faster than lazy propagation has."""
+        lazy = (self._lazy_work + self._setup) / (self._lazy_queries + 1)
+        if self._pending and self._price <= min(self._lazy_work + queries * lazy, budget.work):
+            self._build(budget)
+        circuit = self._circuit
+        if circuit and circuit.work(queries) <= min(lazy, budget.work):
+            return circuit if circuit.memory(queries) <= budget.memory else None
+        return None
+
+    def _build(self, budget: Budget) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                if self._pending:
+                    self._circuit = build_circuit(*self._pending, self._starts, budget)
+                    self._pending = None
+            finally:
+                self._lock.release()

@@ -1,0 +1,174 @@
+"""A plan: a binary tree over the factors, with the axes and the cost of every table in it.
+
+The factors come first, then the constant 1, then the steps, each after the two tables that it
+joins. A variable is summed out in the step that brings its last factors together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rankone_kernels.factors import AXIS, CAPPED, PLAIN, TABLE, Factors
+from rankone_kernels.jit import Ints, Record, Records, inline, kernel, routine
+
+# Work is counted in the time of one multiply-add with its share of the backward pass.
+ENTRY_WORK = 3.0  # moving an entry and its gradient through memory
+STEP_WORK = 500.0  # setting up a step's loops
+
+
+class Plan(NamedTuple):
+    variables: Records
+    tables: Records
+    axes: Records
+    unit: int  # the index of the constant 1, and so the number of factors
+
+
+@routine
+def count_members(variables: Records, axes: Records) -> None:
+    """Fills in what the planner must know of the factors' variables and axes."""
+    for index in range(len(variables)):
+        variable = variables[index]
+        variable.members, variable.reach, variable.slot = 0, 0, -1
+    for index in range(len(axes)):
+        axis = axes[index]
+        axis.low, axis.members, axis.reach = 0, 1, 0 if axis.sink else axis.extent - 1
+        variables[axis.variable].members += 1
+        variables[axis.variable].reach += axis.reach
+
+
+@routine
+def _copy_factors(factors: Factors, plan: Plan) -> None:
+    for index in range(len(factors.tables)):
+        plan.tables[index] = factors.tables[index]
+    for index in range(len(factors.axes)):
+        plan.axes[index] = factors.axes[index]
+    unit = plan.tables[plan.unit]
+    unit.first_axis = unit.end_axis = len(factors.axes)
+    unit.first_value, unit.size = len(factors.values), 1.0
+    unit.wanted = unit.diagonal = False
+    count_members(plan.variables, plan.axes[: len(factors.axes)])
+
+
+@kernel
+def blank_plan(factors: Factors, steps: int, axes: int) -> Plan:
+    """A plan with room for so many steps and their axes. It shares the factors' variables."""
+    plan = Plan(
+        factors.variables,
+        np.empty(len(factors.tables) + 1 + steps, TABLE),
+        np.empty(len(factors.axes) + axes, AXIS),
+        len(factors.tables),
+    )
+    _copy_factors(factors, plan)
+    return plan
+
+
+@inline
+def _place(variable: Record, axis: Record, first: int, second: int) -> float:
+    """Bounds an axis joined from two of these extents, and returns the triples along it."""
+    if variable.kind == PLAIN:
+        return float(first)
+    top, rest = variable.size - 1, variable.reach - axis.reach
+    axis.low = 0 if variable.kind >= CAPPED else max(0, top - rest)
+    axis.extent = min(rest if axis.sink else axis.reach, top) - axis.low + 1
+    return float(min(first * second, min(first, second) * axis.extent))
+
+
+@routine
+def join(variables: Records, axes: Records, left: Record, right: Record, out: Record) -> None:
+    """Works out the table that joins two others, writing its axes from `out.first_axis` on."""
+    for index in range(right.first_axis, right.end_axis):
+        variables[axes[index].variable].slot = index
+    end, size, triples = out.first_axis, 1.0, 1.0
+    for index in range(left.first_axis, left.end_axis):
+        axes[end] = axes[index]
+        axis, other_extent = axes[end], 1
+        variable = variables[axis.variable]
+        if variable.slot >= 0:
+            other = axes[variable.slot]
+            variable.slot, other_extent = -1, other.extent
+            axis.members += other.members
+            axis.reach += other.reach
+            axis.sink |= other.sink
+        triples *= _place(variable, axis, axis.extent, other_extent)
+        if axis.members < variable.members:
+            size *= axis.extent
+            end += 1
+    for index in range(right.first_axis, right.end_axis):
+        variable = variables[axes[index].variable]
+        if variable.slot >= 0:
+            variable.slot = -1
+            axes[end] = axes[index]
+            axis = axes[end]
+            triples *= _place(variable, axis, axis.extent, 1)
+            if axis.members < variable.members:
+                size *= axis.extent
+                end += 1
+    # These two bounds bite only where factors are diagonal.
+    out.triples = min(triples, left.size * right.size)
+    out.size = min(size, out.triples)
+    out.end_axis, out.wanted, out.diagonal = end, left.wanted or right.wanted, False
+
+
+@inline
+def axis_count(table: Record) -> int:
+    return int(table.end_axis - table.first_axis)
+
+
+@inline
+def add_step(plan: Plan, step: int, left: int, right: int) -> bool:
+    """Makes table `step` the join of two earlier ones. False if its axes find no room."""
+    tables = plan.tables
+    out = tables[step]
+    out.first_axis, out.left, out.right = tables[step - 1].end_axis, left, right
+    if out.first_axis + axis_count(tables[left]) + axis_count(tables[right]) > len(plan.axes):
+        return False
+    join(plan.variables, plan.axes, tables[left], tables[right], out)
+    return True
+
+
+@inline
+def step_work(table: Record) -> float:
+    return float(table.triples + ENTRY_WORK * table.size)
+
+
+@kernel
+def measure(plan: Plan) -> tuple[float, float, float, float]:
+    """The largest table, the sum of the tables, the triples and the work."""
+    largest, total, triples, work = 0.0, -1.0, 0.0, 0.0
+    for index in range(len(plan.tables)):
+        table = plan.tables[index]
+        largest, total = max(largest, table.size), total + table.size
+        if index > plan.unit:
+            triples += table.triples
+            work += step_work(table) + STEP_WORK
+    return largest, total, triples, work
+
+
+@routine
+def _copy_tree(tree: Plan, plan: Plan, stack: Ints, renamed: Ints) -> None:
+    for index in range(len(renamed)):
+        renamed[index] = index if index <= plan.unit else -1
+    stack[0], depth, step = len(tree.tables) - 1, 1, plan.unit
+    while depth:
+        table = tree.tables[stack[depth - 1]]
+        left, right = renamed[table.left], renamed[table.right]
+        if left < 0 or right < 0:
+            # The larger goes last, so that it waits in memory for the shortest time.
+            larger = tree.tables[table.left].size > tree.tables[table.right].size
+            stack[depth] = table.right if right < 0 and (larger or left >= 0) else table.left
+            depth += 1
+        else:
+            depth, step = depth - 1, step + 1
+            add_step(plan, step, left, right)
+            renamed[stack[depth]] = step
+
+
+@kernel
+def replan(factors: Factors, tree: Plan) -> Plan:
+    """The same tree, in depth-first order, over factors whose extents may differ."""
+    count, room = len(tree.tables), 0
+    for index in range(count):
+        room += 2 * axis_count(tree.tables[index])
+    plan = blank_plan(factors, count - tree.unit - 1, room)
+    _copy_tree(tree, plan, np.empty(count, np.int64), np.empty(count, np.int64))
+    return Plan(plan.variables, plan.tables, plan.axes[: plan.tables[-1].end_axis], plan.unit)

@@ -1,0 +1,130 @@
+"""Looks for a cheap plan, for a time in proportion to what the best plan so far would cost.
+
+Effort is counted, not timed, so the same query always gets the same plan.
+"""
+
+from rankone_kernels.errors import Cancelled, OverBudget
+from rankone_kernels.factors import Factors
+from rankone_kernels.planning.annealing import anneal
+from rankone_kernels.planning.buckets import plan_of_order
+from rankone_kernels.planning.ordering import (
+    HOPELESS_BITS,
+    MIN_FILL,
+    MIN_SIZE,
+    SWEEP,
+    elimination_order,
+)
+from rankone_kernels.planning.plan import ENTRY_WORK, STEP_WORK, Plan, measure, replan
+from rankone_kernels.query import Budget, Cost
+
+_SHARE = 0.5  # of the work that a better plan could save
+_CALL_WORK = 4e4
+_ORDER_WORK = 150.0  # for each axis of the plan that an order yields
+_MOVE_WORK = 300.0
+_PATIENCE = 1.5e9  # spent on a plan far past the budget; more as it comes near
+_NEAR = 1e3
+_MAX_ANNEALED_STEPS = 50_000
+_RULES = (MIN_FILL, MIN_SIZE, SWEEP, MIN_FILL)
+
+
+def over_budget(cost: Cost, budget: Budget) -> OverBudget:
+    limit = "work" if cost.work > budget.work else "memory"
+    need = (
+        f"{cost.work:.3g} operations, and the work budget is {budget.work:.3g}"
+        if limit == "work"
+        else f"{cost.memory_bytes:.3g} bytes, and the memory budget is {budget.memory:.3g}"
+    )
+    return OverBudget(
+        f"the best plan found has a table of {cost.max_table_size:.3g} entries: it needs {need}",
+        limit=limit,
+        max_table_size=f"{cost.max_table_size:.0f}",
+        work=f"{cost.work:.0f}",
+        memory_bytes=f"{cost.memory_bytes:.0f}",
+    )
+
+
+def table_cost(entries: float) -> Cost:
+    """The least that a plan with one such table costs."""
+    return Cost(entries, entries, entries * (1 + ENTRY_WORK), entries * 16)
+
+
+def check_cancelled(budget: Budget) -> None:
+    if budget.cancel.is_set():
+        raise Cancelled("the query was cancelled")
+
+
+class Search:
+    """The best plan found so far for factors of one structure."""
+
+    def __init__(self, factors: Factors, budget: Budget, start: Plan | None = None) -> None:
+        self._factors = factors
+        self._orders = self._anneals = 0
+        self._ordering_spent = self._annealing_spent = 0.0
+        self._order_work = _CALL_WORK + 4 * _ORDER_WORK * len(factors.axes)
+        self._saving = 0.0
+        self.plan: Plan | None = None
+        self.cost = table_cost(2.0**1000)
+        if start is None:
+            self._try_order(budget)
+        else:
+            self._offer(replan(factors, start))
+
+    def improve(self, budget: Budget, runs: float = 1.0) -> bool:
+        """Searches as long as so many runs of the plan repay. Returns whether the plan changed."""
+        before = self.plan
+        while (left := self._allowance(budget, runs)) > self._order_work:
+            if self._anneal_next():
+                self._try_annealing(budget, left)
+            else:
+                self._try_order(budget)
+        return self.plan is not before
+
+    def _allowance(self, budget: Budget, runs: float) -> float:
+        if self.plan is None:
+            allowed = min(_SHARE * budget.work, _PATIENCE, 4 * self._order_work)
+        elif self.cost.work > budget.work:
+            nearness = max(1.0, _NEAR * budget.work / self.cost.work) ** 0.5
+            allowed = min(_SHARE * budget.work, _PATIENCE * nearness)
+        else:
+            allowed = _SHARE * min(self._saving * runs, budget.work)
+        return allowed - self._ordering_spent - self._annealing_spent
+
+    def _anneal_next(self) -> bool:
+        return (
+            self.plan is not None
+            and len(self.plan.tables) < _MAX_ANNEALED_STEPS
+            and self._annealing_spent < 3 * self._ordering_spent - 2 * self._order_work
+        )
+
+    def _offer(self, plan: Plan) -> None:
+        largest, total, _, work = measure(plan)
+        if self.plan is None or work < self.cost.work:
+            self.plan, self.cost = plan, Cost(largest, total, work, 16 * total)
+            self._saving = work - STEP_WORK * (len(plan.tables) - plan.unit - 1)
+
+    def _try_order(self, budget: Budget) -> None:
+        turn, self._orders = self._orders, self._orders + 1
+        noise = 0.0 if turn < 3 else (0.1, 0.5, 1.5)[turn % 3]
+        rule = _RULES[turn % len(_RULES)]
+        rank, bits = elimination_order(self._factors, rule, turn, noise, budget.cancel.cell)
+        check_cancelled(budget)
+        if bits <= HOPELESS_BITS:
+            plan = plan_of_order(self._factors, rank)
+            self._offer(plan)
+            if turn == 0:
+                self._order_work = _CALL_WORK + _ORDER_WORK * plan.tables[-1]["end_axis"]
+        elif self.plan is None:
+            self.cost = min(self.cost, table_cost(2.0 ** min(bits, 1000)))
+        self._ordering_spent += self._order_work
+
+    def _try_annealing(self, budget: Budget, allowance: float) -> None:
+        assert self.plan is not None
+        # Each round is longer than the last, and none outlasts a plan that it may make cheap.
+        effort = min(allowance, max(2 * self._order_work, self._annealing_spent))
+        self._anneals += 1
+        self._annealing_spent += effort
+        moves = int(effort / _MOVE_WORK)
+        heat = 0.0 if moves < 20 * len(self.plan.tables) else (0.1, 0.25)[self._anneals % 2]
+        tree = anneal(self.plan, moves, heat, self._anneals, budget.cancel.cell)
+        check_cancelled(budget)
+        self._offer(replan(self._factors, tree))
