@@ -40,11 +40,13 @@ class CaseFile:
         with open_text(path) as file:
             top = list(itertools.islice(file, _HEADER_WITHIN))
             self._titles, self._delimiter, header = _find_header(top, vocabulary)
-            self._width = len(header)
-            self._kept = [_column(header, name) for name in keep]
-            self._columns = self._variable_columns(header)
-            # Spreadsheets leave nameless columns at the end, and pandas an index at the start.
-            self._nameless = [place for place, name in enumerate(header) if place and not name]
+            self._columns = self._variable_columns(header, {_column(header, name) for name in keep})
+        self._width = len(header)
+        others = sorted(set(range(self._width)) - set(self._columns.values()))
+        self._kept = [place for place in others if header[place]]
+        self.kept = [header[place] for place in self._kept]  # the columns that are not evidence
+        # Spreadsheets leave nameless columns at the end, and pandas an index at the start.
+        self._nameless = [place for place in others if place and not header[place]]
 
     def __iter__(self) -> Iterator[Case]:
         with open_text(self._path) as file:
@@ -58,9 +60,12 @@ class CaseFile:
                     return
                 except csv.Error as error:
                     raise InvalidInput(f"line {line} is not valid CSV: {error}") from None
-                is_blank = not cells or (len(cells) == 1 < self._width and not cells[0].strip())
-                if position and not is_blank:
+                if position and not self._is_blank(cells):
                     yield self._case(cells, line)
+
+    def _is_blank(self, cells: list[str]) -> bool:
+        """A row of empty cells observes nothing, but is no case at all where cases have labels."""
+        return not "".join(cells).strip() and (bool(self._kept) or len(cells) < min(self._width, 2))
 
     def _counted(self, lines: Iterable[str]) -> Iterator[str]:
         size = self._path.stat().st_size
@@ -68,18 +73,20 @@ class CaseFile:
             self.share_read += len(line) / size
             yield line
 
-    def _variable_columns(self, header: Sequence[str]) -> dict[str, int]:
+    def _variable_columns(self, header: Sequence[str], others: set[int]) -> dict[str, int]:
+        """Refuses what looks like a misspelt variable, unless its place is among `others`."""
+        names = self._vocabulary.names
         columns: dict[str, int] = {}
         for place, name in enumerate(header):
-            if not name or (place in self._kept and self._vocabulary.names.find(name) is None):
+            if not name or place in others:
                 continue
-            try:
-                variable = self._vocabulary.variable(name)
-            except InvalidInput as error:
-                raise InvalidInput(
-                    f"column {place + 1}: {error}. If it is not evidence, pass --keep {name!r}"
-                ) from None
-            if columns.setdefault(variable, place) != place:
+            if (variable := names.find(name)) is None:
+                if close := names.near(name):
+                    raise InvalidInput(
+                        f"column {place + 1}, {name!r}, is not a variable but is close to"
+                        f" {listing(close)}: correct it, or pass --keep {name!r}"
+                    )
+            elif columns.setdefault(variable, place) != place:
                 raise InvalidInput(
                     f"columns {columns[variable] + 1} and {place + 1} are both {variable!r}"
                 )
@@ -93,7 +100,7 @@ class CaseFile:
             return Case(InvalidInput(f"line {line}: {error}", error.reason), kept)
 
     def _evidence(self, cells: list[str]) -> dict[str, str]:
-        if len(cells) <= max(self._columns.values()):
+        if len(cells) <= max(self._columns.values(), default=0):
             raise InvalidInput(f"the row has {len(cells)} cells, but the header has {self._width}")
         for place in (*self._nameless, *range(self._width, len(cells))):
             if place < len(cells) and cells[place].strip():

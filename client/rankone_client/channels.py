@@ -27,7 +27,7 @@ _SERVICE_CONFIG = {
                 "initialBackoff": f"{BACKOFF_SECONDS[0]}s",
                 "maxBackoff": f"{BACKOFF_SECONDS[-1]}s",
                 "backoffMultiplier": 3,
-                "retryableStatusCodes": ["UNAVAILABLE"],
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],  # the second from a proxy
             },
         }
     ],
@@ -48,7 +48,7 @@ _OPTIONS: dict[str, str | int] = {
 class Security(TypedDict, total=False):
     """How to secure a connection. Any of the `tls` options turns TLS on."""
 
-    tls: bool  # trust the system's authorities
+    tls: bool  # trust gRPC's default authorities
     tls_ca: File | None  # or trust these, in PEM
     tls_cert: File | None  # the client's certificate, for mutual TLS
     tls_key: File | None  # and its key

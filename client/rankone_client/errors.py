@@ -77,6 +77,10 @@ class Unauthenticated(RankoneError):
     code = grpc.StatusCode.UNAUTHENTICATED
 
 
+CONNECTION_FAILED = "CONNECTION_FAILED"
+
+# What gRPC reports when a connection fails, or a proxy resets a call because its replica died.
+_BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL)
 _KINDS = {kind.code: kind for kind in RankoneError.__subclasses__()}
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -93,7 +97,10 @@ def from_call(call: Any, target: str) -> RankoneError:
     if status is not None and any(detail.Unpack(info) for detail in status.details):
         return _make(call.code(), status.message, info.reason, info.metadata)
     # With no ErrorInfo the failure is the connection's or a proxy's, so say which connection.
-    return _make(call.code(), f"the call to {target} failed: {call.details()}", "", {})
+    message = f"the call to {target} failed: {call.details()}"
+    if call.code() in _BROKEN:
+        return Unavailable(message, CONNECTION_FAILED)
+    return _make(call.code(), message, "", {})
 
 
 def _make(

@@ -78,12 +78,16 @@ class AsyncStream(Generic[Q, A]):
     async def map(self, queries: Iterable[Q], ahead: int = 32) -> AsyncIterator[A | RankoneError]:
         """Yields each query's answer or error, with up to `ahead` queries in flight."""
         self._require_idle()
-        for query in queries:
-            await self.send(query)
-            if self.pending >= ahead:
+        try:
+            for query in queries:
+                await self.send(query)
+                if self.pending >= ahead:
+                    yield await self._outcome()
+            while self.pending:
                 yield await self._outcome()
-        while self.pending:
-            yield await self._outcome()
+        except Exception:
+            await self.close()  # nobody is left to take the answers in flight
+            raise
 
     async def close(self) -> None:
         """Ends the call, and abandons the pending queries."""
@@ -133,7 +137,7 @@ class AsyncStream(Generic[Q, A]):
                 if is_new or time.monotonic() >= give_up - BACKOFF_SECONDS[0]:
                     raise
             except Unavailable:
-                if (wait := next(waits, None)) is None:
+                if (wait := next(waits, None)) is None or transport.is_closed:
                     raise
                 await transport.sleep(wait * random.uniform(0.8, 1.2))
             self._drop_call()

@@ -1,5 +1,6 @@
 """Users' text on its way in from files, and out to terminals and spreadsheets."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TextIO
 from rankone_client.errors import InvalidInput
 
 _MOST_LISTED = 12
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # and text direction
 
 
 @contextmanager
@@ -22,9 +24,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def printable(text: str) -> str:
+def printable(text: str, allowed: str = "") -> str:
     """Spells out control characters, so that a name cannot drive the terminal."""
-    return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in text)
+    return _CONTROL.sub(lambda mark: mark[0] if mark[0] in allowed else repr(mark[0])[1:-1], text)
 
 
 def spreadsheet_text(text: str) -> str:

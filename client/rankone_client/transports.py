@@ -16,7 +16,7 @@ from google.protobuf.message import Message
 
 from rankone.v1.inference_pb2_grpc import InferenceServiceStub
 from rankone_client.channels import Endpoint
-from rankone_client.errors import Unavailable, from_call
+from rankone_client.errors import CONNECTION_FAILED, Unavailable, from_call
 
 T = TypeVar("T")
 
@@ -50,6 +50,7 @@ class Transport(ABC):
     def __init__(self, endpoint: Endpoint, timeout: float, flavour: Any) -> None:
         self.endpoint = endpoint
         self.timeout = timeout
+        self.is_closed = False
         if endpoint.credentials is None:
             self._channel = flavour.insecure_channel(endpoint.address, endpoint.options)
         else:
@@ -59,8 +60,20 @@ class Transport(ABC):
         self._stub = InferenceServiceStub(self._channel)
 
     async def call(self, rpc: str, request: Message, timeout: float | None) -> Any:
+        timeout = self.timeout if timeout is None else timeout
+        deadline = time.monotonic() + timeout
         try:
-            return await self._unary(rpc, request, self.timeout if timeout is None else timeout)
+            return await self._attempt(rpc, request, timeout)
+        except Unavailable as error:
+            # gRPC never retries once an answer has begun, but a query is safe to repeat.
+            left = deadline - time.monotonic()
+            if error.reason != CONNECTION_FAILED or self.is_closed or left <= 0:
+                raise
+        return await self._attempt(rpc, request, left)
+
+    async def _attempt(self, rpc: str, request: Message, timeout: float) -> Any:
+        try:
+            return await self._unary(rpc, request, timeout)
         except grpc.RpcError as error:
             raise from_call(error, self.endpoint.name) from None
 
@@ -104,6 +117,7 @@ class BlockingTransport(Transport):
         time.sleep(seconds)
 
     async def close(self) -> None:
+        self.is_closed = True
         self._channel.close()
 
 
@@ -127,6 +141,7 @@ class AsyncTransport(Transport):
         await asyncio.sleep(seconds)
 
     async def close(self) -> None:
+        self.is_closed = True
         await self._channel.close()
 
 

@@ -25,11 +25,16 @@ class Spellings:
             return text
         return text.strip() if text.strip() in self._exact else self._loose.get(_loosely(text))
 
+    def near(self, text: str) -> list[str]:
+        """The names that this may be a slip for."""
+        keys = difflib.get_close_matches(_loosely(text), self._loose, cutoff=0.7)
+        return sorted(name for name in self._exact if _loosely(name) in keys)
+
 
 @lru_cache(maxsize=4096)
 def _loosely(text: str) -> str:
-    """Ignores case, outer spaces, Unicode form, and the zeros of "1.0"."""
-    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    """Ignores case, outer spaces, a space for "_", Unicode form, and the zeros of "1.0"."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold().replace(" ", "_")
     whole, _, fraction = text.partition(".")
     return whole if whole.isdecimal() and fraction and not fraction.strip("0") else text
 
@@ -45,7 +50,7 @@ class Vocabulary:
     def variable(self, text: str) -> str:
         if (name := self.names.find(text)) is not None:
             return name
-        close = difflib.get_close_matches(text, self.variables)
+        close = self.names.near(text)
         hint = f"close to it: {listing(close)}" if close else f"it has {listing(self.variables)}"
         raise InvalidInput(f"the model has no variable {text!r}; {hint}", "INVALID_EVIDENCE")
 

@@ -1,5 +1,6 @@
 """The `rankone` command."""
 
+import io
 import signal
 import sys
 from typing import Any
@@ -18,12 +19,15 @@ from rankone_client.texts import printable
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
+        if isinstance(sys.stdout, io.TextIOWrapper):  # files are UTF-8, whatever the locale
+            encoding = None if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except (RankoneError, OSError) as error:
-            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+            raise click.ClickException(printable(str(error), allowed="\n")) from None
 
 
 @click.group(

@@ -33,7 +33,7 @@ _BAR_CELLS = 30
 @click.option("-q", "--query", multiple=True, metavar="NAME", help="Show only these variables.")
 @click.option("--evid", type=options.INPUT_FILE, help="A UAI evidence file.")
 @click.option("--cases", type=options.INPUT_FILE, help="A CSV file with a case a row.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column of the cases out.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A column that is not evidence.")
 @click.option("--missing", multiple=True, metavar="TEXT", help="A cell that means unobserved.")
 @options.method_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; for cases, an object a line.")
@@ -82,7 +82,7 @@ def infer(
         if cases or out or len(samples) > 1:
             rows = CaseFile(cases, words, keep, missing) if cases else list(map(Case, samples))
             with open_output(out) as output:
-                failed = Scoring(client, model, info, shared).run(rows, keep, output, as_json)
+                failed = Scoring(client, model, info, shared).run(rows, output, as_json)
             raise SystemExit(1 if failed else 0)
         observed = combine(shared.evidence, samples[0])
         posterior = client.infer(

@@ -84,7 +84,7 @@ _SERVICE_OPTIONS = (
         metavar="SECONDS",
         help="The deadline of each call.",
     ),
-    click.option("--tls", is_flag=True, help="Use TLS with the system's authorities."),
+    click.option("--tls", is_flag=True, help="Use TLS with the default authorities."),
     click.option("--tls-ca", type=INPUT_FILE, help="Use TLS with these authorities."),
     click.option("--tls-cert", type=INPUT_FILE, help="The client's certificate, for mutual TLS."),
     click.option("--tls-key", type=INPUT_FILE, help="The client's key."),

@@ -19,7 +19,7 @@ from rankone_client.client import Client
 from rankone_client.errors import InvalidInput, RankoneError
 from rankone_client.models import Model
 from rankone_client.queries import Evidence, Method, Query
-from rankone_client.texts import printable, spreadsheet_text
+from rankone_client.texts import listing, printable, spreadsheet_text
 
 Outcome: TypeAlias = Posterior | RankoneError
 Writer: TypeAlias = Callable[[int, Case, Outcome], object]
@@ -36,10 +36,10 @@ class Scoring:
     info: ModelInfo
     shared: Query  # what every case adds its own evidence to
 
-    def run(
-        self, cases: CaseFile | list[Case], keep: Sequence[str], output: TextIO, as_json: bool
-    ) -> int:
+    def run(self, cases: CaseFile | list[Case], output: TextIO, as_json: bool) -> int:
         """Returns how many cases failed."""
+        if keep := cases.kept if isinstance(cases, CaseFile) else []:
+            terminal.note(f"Copied to the output, and not evidence: {listing(keep)}")
         write = _json_writer(output, keep) if as_json else self._csv_writer(output, keep)
         number = failed = empty = 0
         with terminal.progress_bar(hidden=output.isatty()) as bar:
@@ -96,7 +96,7 @@ class Scoring:
         rows = csv.writer(output, lineterminator="\n")
 
         def text(cell: str) -> str:
-            return spreadsheet_text(printable(cell))
+            return spreadsheet_text(printable(cell, allowed="\t\n"))
 
         def write(number: int, case: Case, outcome: Outcome) -> None:
             if isinstance(outcome, Posterior):
