@@ -1,20 +1,65 @@
-"""Readers of model files, one module a format."""
+"""Readers of model files, one module a format.
+
+A reader refuses what it cannot honour, and takes time in proportion to the file's size. Checks
+that hold for every model, such as row sums and cycles, are left to the engine.
+"""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
 
 from rankone_kernels.errors import InvalidModel
 from rankone_kernels.nodes import Field, Node
-from rankone_server.formats import network
+from rankone_server.formats import bif, hugin, network, uai, xdsl, xmlbif
+from rankone_server.formats.limits import FILE_BYTES
+from rankone_server.formats.text import quote
 
-_READERS = {"json": network.read}
+_GZIP_MAGIC = b"\x1f\x8b"
+_READERS: dict[str, Callable[[bytes], list[Node] | Field]] = {
+    ".bif": bif.read,
+    ".xml": xmlbif.read,
+    ".bifxml": xmlbif.read,
+    ".xmlbif": xmlbif.read,
+    ".net": hugin.read,
+    ".xdsl": xdsl.read,
+    ".uai": uai.read,
+    ".json": network.read,
+}
 
 
 def model_name(file_name: str) -> str | None:
-    """The name without its extensions, or None if it is not a model file's."""
-    stem, _, extension = file_name.rpartition(".")
-    return stem if stem and extension.lower() in _READERS else None
+    """The name without its format's extension and .gz, or None if it is not a model file's."""
+    stem, extension = _split(file_name)
+    return stem if stem and extension in _READERS else None
 
 
 def read_model(name: str, content: bytes) -> list[Node] | Field:
-    """Reads a file in the format that its name gives."""
-    if model_name(name) is None:
-        raise InvalidModel(f"{name!r} does not end in the extension of a model format")
-    return _READERS[name.rpartition(".")[2].lower()](content)
+    """Reads a file in the format that its name gives. Raises InvalidModel or LimitExceeded."""
+    reader = _READERS.get(_split(name)[1])
+    if reader is None:
+        raise InvalidModel(
+            f"the format of {quote(name)} is unknown: a model file's name ends in one of "
+            f"{', '.join(_READERS)}, then optionally .gz"
+        )
+    if content.startswith(_GZIP_MAGIC):
+        content = _decompress(content)
+    FILE_BYTES.check(len(content))
+    if not content:
+        raise InvalidModel("the file is empty")
+    return reader(content)
+
+
+def _split(file_name: str) -> tuple[str, str]:
+    if file_name.lower().endswith(".gz"):
+        file_name = file_name[: -len(".gz")]
+    stem, dot, extension = file_name.rpartition(".")
+    return stem, dot + extension.lower()
+
+
+def _decompress(content: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            return file.read(FILE_BYTES.most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidModel(f"the gzip data is damaged or cut short: {error}") from None
