@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rankone_client.boards import hidden_cells
@@ -23,6 +24,7 @@ _STYLES = {
     Method.DEFAULT: ("Default, exact", "#0072B2"),
 }
 _ROUNDING = 1e-16
+_WINDOW = 15  # steps over which the jitter of the clock is smoothed
 _MOST_LABELLED = 50  # cells along a side of a board whose text is still legible
 
 
@@ -34,17 +36,23 @@ def plot_replay(curves: Mapping[Method, Curves], title: str, path: Path) -> None
         if method not in curves:
             continue
         own = curves[method]
-        lines = [(size, np.log10(np.maximum(own.table_size, 1))), (latency, own.latency_seconds)]
+        lines = [
+            (size, np.log10(np.maximum(own.table_size, 1))),
+            (latency, _running_median(own.latency_seconds)),
+        ]
         if method is not Method.DEFAULT:  # it is the reference, so its error says nothing
             lines += [(median, own.median_error), (worst, np.maximum(own.max_error, _ROUNDING))]
         for axes, values in lines:
             axes.plot(own.steps, values, color=colour, linewidth=1.6, label=label)
     _dress(size, "Largest table", "log10 of the average, in entries")
-    _dress(latency, "Latency", "average gRPC call, at the client")
+    _dress(latency, "Latency of a gRPC call", f"at the client, median over {_WINDOW} steps")
     _dress(median, "Median error against the default", "average over games")
     _dress(worst, "Maximum error against the default", "worst cell of any game")
-    size.set_ylim(bottom=0)
+    size.set_ylim(bottom=-0.15)
     latency.set_yscale("log")
+    low, high = latency.get_ylim()
+    latency.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    latency.yaxis.set_minor_formatter(NullFormatter())
     latency.yaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds * 1e3:g} ms"))
     worst.set(yscale="log", ylim=(_ROUNDING / 3, 3))
     for axes in panels[1]:
@@ -75,7 +83,7 @@ def plot_grid(
     )
     if max(height, width) <= _MOST_LABELLED:
         for (row, column), chance in np.ndenumerate(probabilities):
-            text, ink = rows[row][column], "#999999"
+            text, ink = rows[row][column], "#666666"
             if hidden[row, column]:
                 text, ink = percent(chance), INK
             points = cell_inches * (20 if hidden[row, column] else 26)
@@ -85,6 +93,11 @@ def plot_grid(
     axes.set(title=title, xlabel="Column", ylabel="Row")
     figure.colorbar(image, label="Chance of a mine (%)", shrink=0.8)
     figure.savefig(path, dpi=130)
+
+
+def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    windows = sliding_window_view(np.pad(values, _WINDOW // 2, mode="reflect"), _WINDOW)
+    return np.asarray(np.median(windows, axis=1))
 
 
 def _dress(axes: Axes, title: str, measure: str) -> None:

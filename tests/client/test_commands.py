@@ -1,0 +1,150 @@
+"""`rankone grid`, `infer` and `models`."""
+
+import csv
+import io
+import json
+import math
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+
+from rankone_client import Network
+from rankone_client.palette import percent
+from tests import corpus
+from tests.client.samples import BOARD_ANSWER, P_WET, RAIN_IF_DRY, RAIN_IF_WET, lawn
+
+
+@pytest.fixture(autouse=True)
+def inputs(rankone):
+    Path("board.txt").write_text("1 . .\n. . .\n")
+    Path("board.mine").write_text("3x2x2\n1HH\nHFH\n")
+    Path("lawn.json").write_text(lawn().to_json())
+
+
+def test_grid_prints_a_map_and_the_safest_cells(rankone):
+    lines = rankone("grid", "board.txt", "--mines", 2, "--safest", 1).stdout.splitlines()
+    assert [line.split() for line in lines[2:4]] == [
+        ["1", "1", "33%", "50%"],
+        ["2", "33%", "33%", "50%"],
+    ]
+    assert lines[-1] == "Safest: row 1, column 2: 33.33%"
+
+
+def test_grid_colours_a_terminal(rankone, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    assert "48;" in rankone("grid", "board.mine").stdout
+
+
+def test_grid_gives_json_and_a_figure_from_its_own_server(rankone):
+    result = rankone("grid", "board.mine", "--json", "--plot", "maps/board.png", target=None)
+    assert_allclose(json.loads(result.stdout)["probabilities"], BOARD_ANSWER)
+    assert Path("maps/board.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_grid_passes_on_its_options(rankone):
+    def answer(*arguments):
+        return json.loads(rankone("grid", *arguments, "--json").stdout)
+
+    trusting = answer("board.mine", "--trust-flags", "--method", "rank-one")
+    assert [cell["probability"] for cell in trusting["safest"]] == approx([0, 0, 0.5, 0.5])
+    assert trusting["stats"]["method"] == "rank_one"
+    Path("pair.txt").write_text("1.")
+    noisy = answer("pair.txt", "--density", 0.5, "--sensitivity", 0.9, "--specificity", 0.8)
+    assert_allclose(noisy["probabilities"], [[0, 0.9 / 1.1]])
+
+
+def test_only_a_certainty_reads_as_one():
+    shown = [percent(chance) for chance in (0, 1e-300, 0.5, 1 - 1e-12, 1)]
+    assert shown == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        ("grid board.txt", 2, "--mines"),
+        ("grid board.txt --mines 1 --density 0.5", 2, "not both"),
+        ("grid board.txt --density nan", 2, "not a number"),
+        ("grid board.txt --mines 99999999999", 1, "out of range"),
+        ("grid board.txt --mines 1 --max-work 9", 2, "--target"),
+        ("grid board.txt --mines 1 --plot map.txt", 2, ".png"),
+        ("grid board.txt --mines 0", 1, "Error: "),
+        ("infer lawn.bif", 1, "neither a file nor a served model. The server has 'example'"),
+        ("infer lawn.json -e rain", 1, "NAME=VALUE"),
+        ("infer lawn.json -e grass=damp", 1, "'dry', 'wet'"),
+        ("infer lawn.json -e rain=true -e rain=false", 1, "both 'true' and 'false'"),
+        ("infer lawn.json -l rain=a,b", 1, "list of numbers"),
+        ("infer lawn.json --cases board.txt --out board.txt", 2, "overwrite"),
+        ("replay --size 3x3 --mines 9", 2, "no safe"),
+        ("replay --size big", 2, "WIDTHxHEIGHT"),
+    ],
+)
+def test_a_mistake_gets_a_message(rankone, line, code, cause):
+    assert cause in rankone(*line.split(), code=code).stderr
+
+
+def test_infer_prints_bars(rankone):
+    text = rankone("infer", "lawn.json", "-e", "Grass=WET").stdout
+    assert ["true", "69.23%", "█" * 21] in [line.split() for line in text.splitlines()]
+    assert "grass = wet (observed)" in text
+
+
+def test_infer_takes_evidence_in_each_form(rankone):
+    Path("wet.evid").write_text("1\n1 1 1\n")
+    for evidence in ["-e", "grass=wet"], ["-l", "grass=0,1"], ["--evid", "wet.evid"]:
+        answer = json.loads(rankone("infer", "lawn.json", *evidence, "-q", "rain", "--json").stdout)
+        assert answer["marginals"] == {"rain": approx({"false": 8 / 26, "true": 18 / 26})}
+        assert answer["log_evidence"] == approx(math.log(P_WET))
+
+
+def test_several_samples_of_evidence_are_cases(rankone):
+    Path("two.evid").write_text("2\n1 1 1\n1 1 0\n")
+    lines = rankone("infer", "lawn.json", "--evid", "two.evid", "--json").stdout.splitlines()
+    chances = [json.loads(line)["marginals"]["rain"]["true"] for line in lines]
+    assert chances == approx([RAIN_IF_WET, RAIN_IF_DRY])
+
+
+def test_cases_are_scored_in_order_around_bad_rows(rankone):
+    rows = ["=1+1,wet,,", "b,damp,,", "c,,false,true", *["d,dry,,"] * 3000]
+    Path("cases.csv").write_text("\n".join(["id,grass,rain,puddle", *rows]))
+    arguments = "--cases", "cases.csv", "--out", "scores.csv"
+    result = rankone("infer", "lawn.json", *arguments, code=1)
+    assert "Scored 3,001 of 3,003 cases." in result.stderr
+    wet, damp, impossible, *dry = csv.DictReader(io.StringIO(Path("scores.csv").read_text()))
+    assert (wet["id"], float(wet["P(rain=true)"]), wet["error"]) == (
+        "'=1+1",
+        approx(RAIN_IF_WET),
+        "",
+    )
+    assert damp["error"].startswith("line 3: 'grass' has no state 'damp'")
+    assert (impossible["P(rain=true)"], bool(impossible["error"])) == ("", True)
+    assert [float(row["P(rain=true)"]) for row in dry] == approx([RAIN_IF_DRY] * 3000)
+
+
+def test_names_stay_text(rankone):
+    name = "=[red]a[/red]:smile:\x1b[2J"
+    Path("odd.json").write_text(Network().table(name, [1, 0], states=["@x", "-y"]).to_json())
+    for command in "infer", "models":
+        assert "=[red]a[/red]:smile:\\x1b[2J" in rankone(command, "odd.json").stdout
+    Path("odd.csv").write_text(f"{name}\n@x\n-y\n")
+    table = rankone("infer", "odd.json", "--cases", "odd.csv", code=1).stdout
+    cells = [cell for row in csv.reader(io.StringIO(table)) for cell in row]
+    assert len(cells) == 15
+    assert not [cell for cell in cells if cell.startswith(("=", "@")) or "\x1b" in cell]
+
+
+def test_models_lists_what_is_served(rankone):
+    assert rankone("models").stdout.startswith("example: ")
+    assert "grass: dry, wet" in rankone("models", "lawn.json").stdout
+
+
+@corpus.needs_corpus
+def test_a_uai_instance_matches_its_published_marginals(rankone):
+    stem = corpus.ROOT / "uai" / "Promedus_28.uai"
+    answer = json.loads(rankone("infer", f"{stem}.gz", "--evid", f"{stem}.evid", "--json").stdout)
+    ours = [x for states in answer["marginals"].values() for x in (len(states), *states.values())]
+    published = [float(word) for word in Path(f"{stem}.MAR").read_text().split()[2:]]
+    assert_allclose(ours, published, atol=1e-5)

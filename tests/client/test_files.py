@@ -1,0 +1,173 @@
+"""Boards, UAI evidence and CSV cases, as people save them."""
+
+import pytest
+
+from rankone_client import InvalidInput
+from rankone_client.boards import read_board
+from rankone_client.cases import CaseFile
+from rankone_client.evid import read_evid
+from rankone_client.texts import spreadsheet_text
+from rankone_client.vocabulary import Vocabulary
+
+VARIABLES = {
+    "rain": ("false", "true"),
+    "grass": ("dry", "wet"),
+    "Größe": ("0", "1", ">=2"),
+    "a=b": ("x", "X", "NA"),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "input"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("text", "mines"),
+    [
+        ("1.F\n0..", None),
+        ("\ufeff1.f \r\n\r\n  0..\r\n\r\n", None),
+        ("1 . F\r0\t.  .\r", None),
+        ("1,.,F\n0;.;.\n", None),
+        ("| 1 | . | F |\n| 0 | . | . |\n", None),
+        ("My game of 2 May\n\n1.F\n0..\n", None),
+        ("1xF\n0Xx\n", None),
+        ("1#F\n0##\n", None),
+        ("3x2x4\n1HF\n0?h\n", 4),
+        ("3X2X0\r\n1.F\r\n0..\r\n", 0),
+    ],
+)
+def test_a_board_reads_the_same_in_any_notation(saved, text, mines):
+    assert read_board(saved(text))[:2] == (["1.F", "0.."], mines)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1.x\n...", "ambiguous.*zero"),
+        ("1.#\n...", "ambiguous.*zero"),
+        ("3x2x1\n1.H\n...", "ambiguous.*zero"),
+        ("1#x\n###", "ambiguous.*mine"),
+        ("1o.\n...", "line 1, cell 2: 'O'"),
+        ("1..\n\n..9", "line 3, cell 3: '9'"),
+        ("1..\n..", "line 2 has 2 cells"),
+        ("## 1#\n## 1#", "line 1 is unevenly"),
+        ("1,,.\n.,,.", "line 1 is unevenly"),
+        ("2x3x1\n1HH\nHHH", "header gives 2"),
+        ("3x3x1\n1HH\nHHH", "2 rows, but the header gives 3"),
+        (" \n", "no board"),
+        ("1..".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_doubtful_board_is_refused_with_its_cause(saved, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read_board(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "samples"),
+    [
+        ("0", [{}]),
+        ("1\n0\n", [{}]),
+        ("1 2 2", [{"Größe": ">=2"}]),
+        ("\ufeff1\r\n1 2 2\r\n", [{"Größe": ">=2"}]),
+        ("2 0 1 1 0", [{"rain": "true", "grass": "dry"}]),
+        ("2\n0 1\n1 0\n", [{"rain": "true", "grass": "dry"}]),
+        ("1 2 0 1 1 0", [{"rain": "true", "grass": "dry"}]),
+        ("2\n0\n1 1 0\n", [{}, {"grass": "dry"}]),
+        ("2\n1 0 1\n1 1 1\n", [{"rain": "true"}, {"grass": "wet"}]),
+    ],
+)
+def test_uai_evidence_with_or_without_a_sample_count(saved, text, samples):
+    assert read_evid(saved(text), VARIABLES) == samples
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("3 0 1 1 0", "neither 3 pairs"),
+        ("1\n0 -1", "line 2: '-1'"),
+        ("1 4 0", "no variable 4"),
+        ("1 0 2", "no state 2"),
+        ("2 0 0 0 1", "two states"),
+    ],
+)
+def test_bad_uai_evidence_is_refused_with_its_cause(saved, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read_evid(saved(text), VARIABLES)
+
+
+def evidence_in(path, **options):
+    return [case.evidence for case in CaseFile(path, Vocabulary(VARIABLES), **options)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rain,Größe\ntrue,1\n,0\n",
+        "\ufeffRAIN;GRÖSSE\r\nTRUE;1\r\n\r\n;0\r\n\r\n",
+        "sep=;\nrain;Gro\u0308ße;;\ntrue;1;;\n;0;;",
+        "Rain\t\nExported today\t\n\t\nrain\tGröße\ntrue\t1\n\t0\n",
+        ' rain , "Größe"\r true , "1"\r  , 0\r',
+        ",rain,Größe\n0,True,1.0\n1,,0.0\n",
+    ],
+)
+def test_cases_read_the_same_however_they_were_saved(saved, text):
+    assert evidence_in(saved(text)) == [{"rain": "true", "Größe": "1"}, {"Größe": "0"}]
+
+
+def test_a_bad_row_names_its_line_and_the_rest_go_on(saved):
+    text = "rain,grass\nmaybe,wet\ntrue\n\ntrue,wet,dry\nNA,wet\n,\n"
+    *bad, with_na, empty = evidence_in(saved(text), missing=["NA"])
+    assert [str(error) for error in bad] == [
+        "line 2: 'rain' has no state 'maybe'; it has 'false', 'true'",
+        "line 3: the row has 1 cells, but the header has 2",
+        "line 5: 'dry' is in column 3, which has no name",
+    ]
+    assert (with_na, empty) == ({"grass": "wet"}, {})
+
+
+def test_other_columns_are_carried_along(saved):
+    path = saved("id,rain,gras,grass\n,,,\n7,true,x,wet\n")
+    cases = CaseFile(path, Vocabulary(VARIABLES), keep=["gras", "grass"])
+    assert cases.kept == ["id", "gras", "grass"]
+    assert list(cases) == [({"rain": "true"}, ["7", "x", "wet"])]
+
+
+def test_states_that_differ_only_in_case_stay_apart(saved):
+    assert evidence_in(saved("a=b\nx\nX\nNA\n")) == [{"a=b": state} for state in VARIABLES["a=b"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rain,gras\ntrue,wet", "column 2.*close to 'grass'.*--keep"),
+        ("rain,RAIN\ntrue,true", "columns 1 and 2"),
+        ("true,wet\n", "no header"),
+        ("", "no header"),
+        ('rain,grass\ntrue,"wet\nfalse,dry\n', "line 2 is not valid CSV"),
+        ("rain,Größe".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_a_doubtful_case_file_is_refused_with_its_cause(saved, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        evidence_in(saved(text))
+
+
+def test_names_and_states_may_hold_an_equals_sign():
+    words = Vocabulary(VARIABLES)
+    assert words.assignment("Größe=>=2") == ("Größe", ">=2")
+    assert words.assignment("a=b=x") == ("a=b", "x")
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    for formula in "=1+1", "+A1", "-1+1", "@SUM(A1)", " =1":
+        assert spreadsheet_text(formula) == f"'{formula}"
+    for plain in "-3.5", "+4", "a=1", "":
+        assert spreadsheet_text(plain) == plain

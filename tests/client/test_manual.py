@@ -1,0 +1,46 @@
+"""The examples, and the code in the client's manual, run as written."""
+
+import re
+import subprocess
+import sys
+from math import comb
+from pathlib import Path
+
+import pytest
+
+from examples import redundancy
+
+ROOT = Path(__file__).parents[2]
+
+
+def python(*arguments):
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, cwd=ROOT)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("name", ["diagnosis", "redundancy", "pooled_testing"])
+def test_an_example_prints_what_its_page_says(name):
+    printed = python(f"examples/{name}.py")
+    assert f"$ python examples/{name}.py\n{printed}```" in (ROOT / "docs/examples.md").read_text()
+
+
+def test_the_redundant_system_matches_its_closed_form(client):
+    def binomial(n, k, p):
+        return comb(n, k) * p**k * (1 - p) ** (n - k)
+
+    unreadable = sum(
+        binomial(10, racks, 0.999) * binomial(10 * racks, drives, 0.99)
+        for racks in range(11)
+        for drives in range(min(80, 10 * racks + 1))
+    )
+    posterior = client.infer(redundancy.build(), targets=["readable"])
+    assert posterior["readable"][0] == pytest.approx(unreadable, rel=1e-9)
+
+
+def test_the_manuals_code_runs():
+    """Each block after the first goes on inside the first one's `with`."""
+    page = (ROOT / "docs/client.md").read_text()
+    first, *rest = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    script = first + re.sub(r"(?m)^", "    ", "".join(rest))
+    assert python("-c", script).split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)
