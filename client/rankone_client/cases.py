@@ -59,7 +59,13 @@ class CaseFile:
                 except StopIteration:
                     return
                 except csv.Error as error:
-                    raise InvalidInput(f"line {line} is not valid CSV: {error}") from None
+                    fault = InvalidInput(
+                        f"line {line} is not valid CSV: {error}", "INVALID_EVIDENCE"
+                    )
+                    if not position or self._titles + rows.line_num > line:
+                        raise fault from None  # an open quote has swallowed other rows
+                    yield Case(fault, [""] * len(self._kept))
+                    continue
                 if position and not self._is_blank(cells):
                     yield self._case(cells, line)
 

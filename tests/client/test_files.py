@@ -123,12 +123,13 @@ def test_cases_read_the_same_however_they_were_saved(saved, text):
 
 
 def test_a_bad_row_names_its_line_and_the_rest_go_on(saved):
-    text = "rain,grass\nmaybe,wet\ntrue\n\ntrue,wet,dry\nNA,wet\n,\n"
+    text = 'rain,grass\nmaybe,wet\ntrue\n\ntrue,wet,dry\n"tr"ue,\nNA,wet\n,\n'
     *bad, with_na, empty = evidence_in(saved(text), missing=["NA"])
     assert [str(error) for error in bad] == [
         "line 2: 'rain' has no state 'maybe'; it has 'false', 'true'",
         "line 3: the row has 1 cells, but the header has 2",
         "line 5: 'dry' is in column 3, which has no name",
+        "line 6 is not valid CSV: ',' expected after '\"'",
     ]
     assert (with_na, empty) == ({"grass": "wet"}, {})
 

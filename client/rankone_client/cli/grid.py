@@ -94,9 +94,10 @@ def _safest(
     """Rows and columns count from 1. Equal chances, to rounding, stay in reading order."""
     rows, columns = np.nonzero(candidates)
     chances = probabilities[candidates]
+    order = np.lexsort((chances > 0, chances.astype(np.float32)))
     return [
         {"row": int(rows[i]) + 1, "column": int(columns[i]) + 1, "probability": float(chances[i])}
-        for i in np.argsort(chances.astype(np.float32), kind="stable")[:count]
+        for i in order[:count]
     ]
 
 
