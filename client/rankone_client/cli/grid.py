@@ -121,7 +121,9 @@ def _print_map(screen: Console, rows: Sequence[str], probabilities: NDArray[np.f
             if mark.isdecimal():
                 line.append(mark.rjust(cell), "dim" if mark == "0" else "bold")
             else:
-                text = percent(chance) if cell > 2 else {0: "o", 1: "*"}.get(chance, "")
+                text = percent(chance) if cell > 2 else {0: "-", 1: "*"}.get(chance, "")
                 line.append(text.rjust(cell), f"{INK} on {risk_colour(chance)}")
         screen.print(line)
+    if cell == 2:
+        screen.print("Blue is low risk and red is high; - is safe and * is a mine.", style="dim")
     screen.print()

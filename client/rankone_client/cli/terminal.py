@@ -1,5 +1,6 @@
 """Results go to standard output. Notes and progress go to standard error."""
 
+from functools import cache
 from typing import Any
 
 from rich import box
@@ -20,12 +21,18 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
+@cache
+def _notes() -> Console:
+    """Shared with the progress bar, so that a note goes above it and not through it."""
+    return console(stderr=True)
+
+
 def note(message: str) -> None:
-    console(stderr=True).print(printable(message), style="dim", soft_wrap=True)
+    _notes().print(printable(message), style="dim", soft_wrap=True)
 
 
 def progress_bar(hidden: bool = False) -> Progress:
-    screen = console(stderr=True)
+    screen = _notes()
     return Progress(
         "{task.description}",
         BarColumn(),
