@@ -67,6 +67,7 @@ class Element:
 
 def parse(content: bytes, root_tag: str, format_name: str) -> Element:
     """The root element. The file's own declaration gives its encoding."""
+    ITEMS.check(content.count(b"<") - content.count(b"</"))
     try:
         root = _Builder().build(content)
     except expat.ExpatError as error:
