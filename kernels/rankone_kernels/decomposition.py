@@ -18,7 +18,7 @@ from rankone_kernels.jit import Array, Floats
 MAX_BORDER_RANK = 12  # beyond it no fit in doubles is close
 # The hill climber trades a fit's error against its weights, whose cancellation compounds over
 # the clues of a network. This is the error that a weight of 1 is worth.
-WEIGHT_PENALTY = 1e-4
+WEIGHT_PENALTY = 1e-6
 _CLIMBS, _TRIES = 150, 32
 
 
@@ -100,7 +100,7 @@ def fit_nodes(count: int, k: int, seed: int = 0) -> Floats:
         weights = 1 / (nodes[:, :, None] - nodes[:, None, :] + np.eye(rank)).prod(axis=2)
         sums = np.arange(rank, min(k, rank + 8) + 1)
         errors = np.einsum("nb,nbs->ns", weights, nodes[:, :, None] ** sums)
-        penalty = WEIGHT_PENALTY * np.abs(weights).sum(axis=1) ** (2 / max(count, 1)) / 100
+        penalty = WEIGHT_PENALTY * np.abs(weights).sum(axis=1) ** (2 / max(count, 1))
         return np.asarray(np.abs(errors).sum(axis=1) + penalty)
 
     nodes, step = 0.5 * _spread(rank), 0.1

@@ -33,7 +33,7 @@ def exercise_grids() -> None:
     problem = CleanProblem(cells.reshape(len(rows) + 4, -1))
     factors = problem.factors(1.0, NO_TOTAL)
     search = Search(factors, budget)
-    search.improve(budget, 1e4)
+    search.improve(budget, 1e5)
     with problem.runner(factors, search, budget) as runner:
         runner.evaluate(factors.values.astype(complex), NO_POWERS, budget)
 

@@ -11,6 +11,7 @@ contribute their index along that axis, and the contributions are combined:
 A SUM or TOTAL must be within reach of its contributions.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ def assemble(
     counts = np.array([len(block.scopes) for block in blocks], np.int64)
     shapes = [block.values.shape[1:] for block in blocks]
     ranks = np.array([len(shape) for shape in shapes], np.int64).repeat(counts)
-    lengths = np.array([block.values[0].size for block in blocks], np.int64).repeat(counts)
+    lengths = np.array([math.prod(shape) for shape in shapes], np.int64).repeat(counts)
 
     tables = np.zeros(len(ranks), TABLE)
     tables["end_axis"] = ranks.cumsum()

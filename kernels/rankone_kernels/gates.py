@@ -13,7 +13,7 @@ from rankone_kernels.query import Budget, Method
 
 MAX_WHOLE_PARENTS = 3  # the talk decomposes only tables with more
 _EXACT_TOLERANCE = 1e-9
-_BORDER_MARGIN = 0.25
+_BORDER_TOLERANCE = 0.5  # an answer that is further off is no approximation
 
 
 class Gate(NamedTuple):
@@ -58,7 +58,7 @@ def full_table(gate: Gate) -> Floats:
         counts, drawn = np.arange(min(reach, top) + 1)[:, None], np.arange(link.shape[1])
         combined = np.maximum(counts, drawn) if gate.maximum else counts + drawn
         table = (link @ table[combined.clip(max=top)]).reshape(len(counts), -1)
-    return table.reshape(*map(len, gate.links), len(gate.rule))
+    return table[0].reshape(*map(len, gate.links), len(gate.rule))
 
 
 class RankOneFactors(NamedTuple):
@@ -84,11 +84,8 @@ def rank_one_factors(gate: Gate, method: Method, odds: float, name: str) -> Rank
 
 def checked(signed: Floats, exact: Floats, method: Method, log_error: float = 0.0) -> Floats:
     """A signed method's probabilities, unless cancellation has spoilt them."""
-    if method == Method.RANK_ONE:
-        kept = np.abs(signed - exact).max(initial=abs(log_error)) <= _EXACT_TOLERANCE
-    else:
-        kept = (np.abs(signed - 0.5) <= 0.5 + _BORDER_MARGIN).all() and math.isfinite(log_error)
-    if not kept:
+    error = np.abs(signed - exact).max(initial=abs(log_error))
+    if not error <= (_EXACT_TOLERANCE if method == Method.RANK_ONE else _BORDER_TOLERANCE):
         raise PrecisionLost(
             f"{method.name} lost this answer to cancellation between its signed terms: "
             "the default method has none"

@@ -56,10 +56,11 @@ def _form(clue: _Clue, noise: tuple[float, float], method: Method, odds: float) 
         return None
     if not clue.hidden:
         return _Form()
+    low, high = counts[0], counts[-1]
+    # A table of rank one is its own factors, at any size: the talk splits a 0 over three cells.
+    if method != Method.STANDARD and (high == 0 or low == clue.hidden):
+        return _Form(link=matrix[:, int(high > 0), None])
     if method == Method.DEFAULT:
-        low, high = counts[0], counts[-1]
-        if high == 0 or low == clue.hidden:
-            return _Form(link=matrix[:, int(high > 0), None])
         # B counts the cells that are seen as mines, and the weights make up the rest.
         return _Form(None, matrix, rule[low : high + 1][::-1], SUM, high + 1)
     gate = Gate([matrix] * clue.hidden, rule[None])
@@ -67,14 +68,14 @@ def _form(clue: _Clue, noise: tuple[float, float], method: Method, odds: float) 
         return _Form(table=full_table(gate)[..., 0])
     seen = matrix.T @ [1, odds]
     links, (weights,) = rank_one_factors(gate, method, seen[1] / seen[0], "a clue")
-    return _Form(None, links[0], weights if len(weights) > 1 else None, PLAIN, len(weights))
+    return _Form(None, links[0], weights, PLAIN, len(weights))
 
 
 class CellwiseProblem(Problem):
     def __init__(
         self, cells: Array, noise: tuple[float, float], method: Method, density: float
     ) -> None:
-        self._cells, self.certain = cells.copy(), method == Method.DEFAULT
+        self._cells, self.method = cells.copy(), method
         flat = self._cells.ravel()
         (clues,) = (flat < BLANK).nonzero()
         around = clues[:, None] + DOWN * cells.shape[1] + RIGHT
@@ -118,7 +119,7 @@ class CellwiseProblem(Problem):
         self.decomposed_nodes += len(scopes)
         self.max_rank = max(self.max_rank, int(form.rank))
         if form.weights is None:
-            np.multiply.at(self._unary, scopes.ravel(), form.link[:, 0].real)
+            np.multiply.at(self._unary, scopes.ravel(), form.link[:, 0])
             return
         joints = np.arange(len(self._sizes), len(self._sizes) + len(scopes))
         self._kinds += [form.kind] * len(scopes)

@@ -12,11 +12,11 @@ from rankone_kernels.grids.groups import find_frontier, group_factors, write_cha
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.jit import Array, Floats
 from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget
+from rankone_kernels.query import Budget, Method
 
 
 class CleanProblem(Problem):
-    certain = True
+    method = Method.DEFAULT
 
     def __init__(self, cells: Array) -> None:
         self._size = cells[BORDER:-BORDER, BORDER:-BORDER].size

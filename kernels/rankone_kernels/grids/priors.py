@@ -13,7 +13,7 @@ from rankone_kernels.grids.quick import even_odds
 from rankone_kernels.grids.roots import TYPICAL_RUNS, total_by_roots
 from rankone_kernels.jit import Floats
 from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget, Cost
+from rankone_kernels.query import Budget, Cost, Method
 
 _RUN_WORK = 1e5  # in Python, for each run at a root of unity
 _WIDEST_COUNT = 400  # a wider total is not even planned as a count axis, unless roots fail
@@ -21,6 +21,8 @@ _WIDEST_COUNT = 400  # a wider total is not even planned as a count axis, unless
 
 def _searched(problem: Problem, factors: Factors, budget: Budget, runs: float = 1.0) -> Search:
     search = Search(factors, budget)
+    # The talk's methods triangulate once, and search on only to get within the budget.
+    runs *= problem.method == Method.DEFAULT
     search.improve(budget, runs * problem.work(search) / search.cost.work)
     return search
 

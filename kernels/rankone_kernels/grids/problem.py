@@ -8,7 +8,7 @@ from rankone_kernels.contraction.runner import Runner
 from rankone_kernels.factors import Factors
 from rankone_kernels.jit import Floats, Records
 from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget, Cost
+from rankone_kernels.query import Budget, Cost, Method
 
 
 class Unsatisfiable(Exception):
@@ -34,7 +34,7 @@ class Problem(ABC):
     placed: int  # mines that are neither in groups nor free
     decomposed_nodes: int
     max_rank: int
-    certain: bool  # whether a chance of 0 or 1 has to be exact
+    method: Method
 
     @abstractmethod
     def factors(self, odds: float, mines: int) -> Factors:

@@ -17,12 +17,12 @@ from rankone_kernels.factors import Factors
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.jit import Array, Floats
 from rankone_kernels.planning.search import over_budget
-from rankone_kernels.query import Budget
+from rankone_kernels.query import Budget, Method
 
 TYPICAL_RUNS = 30
 _ERROR = 1e-14  # of aliasing and of the roots left out, relative to the smallest weight
 _LEAST_RATIO = 1e-4  # a weight that the total shrinks more might be zero, which rounding hides
-_TILTS, _STEEPEST = 20, 40.0
+_TILTS, _LEAST_VARIANCE = 20, 0.01
 
 
 class _Point(NamedTuple):
@@ -85,15 +85,15 @@ class _Polynomial:
 def _tilt(polynomial: _Polynomial) -> tuple[float, _Point, float] | None:
     """A log z at which the known total is within a deviation of the mean, and the variance."""
     tilt, point = 0.0, polynomial.at(0.0)
-    excess, variance = polynomial.excess(point), polynomial.variance(point)
+    excess, variance = polynomial.excess(point), max(polynomial.variance(point), _LEAST_VARIANCE)
     for _ in range(_TILTS):
-        if not variance > 1e-3 or abs(tilt) > _STEEPEST:
+        if not math.isfinite(excess + variance):
             break
         step = -math.copysign(min(max(abs(excess) / variance, 0.1 / variance**0.5), 2.0), excess)
         tilt, before = tilt + step, excess
         point = polynomial.at(tilt)
         excess = polynomial.excess(point)
-        variance = (excess - before) / step
+        variance = max((excess - before) / step, _LEAST_VARIANCE)
         if excess**2 <= variance / 2:
             return tilt, point, variance
     return None
@@ -121,11 +121,11 @@ def total_by_roots(
     tilted = _tilt(polynomial)
     if tilted is None:
         return None
-    tilt, centre, variance = tilted
+    (tilt, centre, variance), certain = tilted, problem.method == Method.DEFAULT
     chance = centre.free_chance.real
     prior = np.append(centre.weights.real, [chance, 1 - chance] if problem.free else [1, 1])
     least_share = 0.01 / math.sqrt(1 + variance)  # of the known total, among all totals
-    smallest = prior[prior > 0].min() * _LEAST_RATIO if problem.certain else 1.0
+    smallest = prior[prior > 0].min() * _LEAST_RATIO if certain else 1.0
     nats = -math.log(_ERROR * least_share) - math.log(smallest)
     period = (
         min(_period(polynomial, tilt, centre, variance, nats), problem.free + problem.reach + 1) | 1
@@ -147,6 +147,6 @@ def total_by_roots(
         return None
     chance = free_weight / share
     found = np.append(weights / share, [chance, 1 - chance] if problem.free else [1, 1])
-    if problem.certain and (found < _LEAST_RATIO * prior).any():
+    if certain and (found < _LEAST_RATIO * prior).any():
         return None
     return Solution(factors.tables, found, chance, runner.cost)

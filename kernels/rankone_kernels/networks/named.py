@@ -58,7 +58,7 @@ class NamedQuery:
             if family.node < 0 or needed[family.node]
         ]
         factors = assemble([PLAIN] * len(self._sizes), self._sizes, self._blocks)
-        runner = dense_runner(factors, self._budget)
+        runner = dense_runner(factors, self._budget, runs=0)
         outcome = runner.evaluate(factors.values, factors.powers, self._budget)
         with np.errstate(all="ignore"):  # a signed answer is checked
             for variable, first in zip(variables, factors.tables["first_value"], strict=False):

@@ -1,0 +1,265 @@
+import itertools
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from rankone_kernels import errors
+from rankone_kernels.model import Model, Query
+from rankone_kernels.networks.shortcut import Shortcut
+from rankone_kernels.nodes import Count, Field, Node, NoisyAnd, NoisyMax, NoisyOr, Table
+from rankone_kernels.query import Answer, Budget, Method
+from tests import naive
+from tests.kernels.samples import GATES, observations, random_field, rows_of, small_network
+
+
+@pytest.fixture
+def lazily(monkeypatch):
+    monkeypatch.setattr(Shortcut, "circuit", lambda *_: None)
+
+
+@pytest.fixture(params=["lazily", "as chosen"])
+def either_way(request):
+    if request.param == "lazily":
+        request.getfixturevalue("lazily")
+
+
+def infer(model, evidence, budget=None, **options):
+    (result,) = model.infer([Query(model.encode(evidence), **options)], budget or Budget())
+    if not isinstance(result, Answer):
+        raise result
+    return result
+
+
+def coins(chances):
+    return [Node(f"x{index}", Table([1 - chance, chance])) for index, chance in enumerate(chances)]
+
+
+def gate_over(parents, distribution, name="y"):
+    return [*parents, Node(name, distribution, [parent.name for parent in parents])]
+
+
+def check(result, expected, columns=slice(None), certain=True):
+    if expected is None:
+        assert isinstance(result, errors.ImpossibleEvidence)
+        return
+    assert isinstance(result, Answer), result
+    np.testing.assert_allclose(result.probabilities, expected[0][columns], 0, 1e-10)
+    assert result.log_evidence == pytest.approx(expected[1], abs=1e-9)
+    assert not certain or np.array_equal(result.probabilities == 0, expected[0][columns] == 0)
+
+
+def check_random_queries(random, nodes, cases, method=Method.DEFAULT):
+    model, queries = Model.from_nodes(nodes), []
+    for _ in range(cases):
+        targets = random.permutation(len(nodes))[: random.integers(4)].tolist()
+        queries.append(Query(*observations(random, model.sizes), tuple(targets) or None, method))
+    spans = np.split(np.arange(model.sizes.sum()), model.sizes.cumsum())
+    field = naive.as_field(nodes)
+    for query, result in zip(queries, model.infer(queries, Budget()), strict=True):
+        columns = np.concatenate([spans[target] for target in query.targets or range(len(nodes))])
+        expected = naive.field_marginals(*field, query.evidence, query.likelihoods)
+        check(result, expected, columns, certain=method == Method.DEFAULT)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tables_match_enumeration(seed, either_way):
+    random = np.random.default_rng(seed)
+    check_random_queries(random, small_network(random, [Table]), 1 + seed % 11)
+
+
+@pytest.mark.parametrize("kinds", [[kind] for kind in GATES] + [[*GATES, Table]] * 3)
+def test_gates_match_their_full_tables(kinds, either_way, request):
+    random = np.random.default_rng(list(request.node.name.encode()))
+    for _ in range(8):
+        check_random_queries(random, small_network(random, kinds, roots=5), 4)
+
+
+@pytest.mark.parametrize("method", [Method.STANDARD, Method.RANK_ONE])
+@pytest.mark.parametrize("seed", range(15))
+def test_named_exact_methods_match_enumeration(seed, method):
+    random = np.random.default_rng(seed)
+    kinds = [kind for kind in GATES if method == Method.STANDARD or kind is not NoisyMax]
+    check_random_queries(random, small_network(random, [*kinds, Table], roots=5), 3, method)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_fields_match_enumeration(seed, either_way):
+    random = np.random.default_rng(seed)
+    sizes = random.choice([1, 2, 2, 3, 5, 11], 6).tolist()
+    field = random_field(random, sizes, random.integers(12), 4, zeros=random.choice([0, 0.2]))
+    evidence, likelihoods = observations(random, sizes)
+    (result,) = Model.from_field(field).infer([Query(evidence, likelihoods)], Budget())
+    check(result, naive.field_marginals(*field, evidence, likelihoods))
+
+
+def test_threads_share_a_model(either_way):
+    random = np.random.default_rng(0)
+    field = random_field(random, [2] * 14, 30, 3)
+    model, cases = Model.from_field(field), [observations(random, field.sizes) for _ in range(6)]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda case: model.infer([Query(*case)], Budget())[0], cases * 20)
+    expected = [naive.field_marginals(*field, *case) for case in cases]
+    for result, right in zip(results, expected * 20, strict=True):
+        check(result, right)
+
+
+def test_odds_that_pass_the_range_of_doubles_come_back(either_way):
+    nodes, rows = coins([0.25]), [[1 - 1e-9, 1e-9, 0.5, 0.5], [0.5, 0.5, 1 - 1e-9, 1e-9]]
+    nodes += [Node(f"t{index}", Table(rows[index // 200]), ["x0"]) for index in range(400)]
+    answer = infer(Model.from_nodes(nodes), {node.name: "true" for node in nodes[1:]}, targets=(0,))
+    np.testing.assert_allclose(answer.probabilities, [0.75, 0.25], rtol=1e-12)
+    assert answer.log_evidence == pytest.approx(200 * math.log(0.5e-9))
+
+
+@pytest.mark.parametrize("weights", [[1e-200, 3e-200], [1e200, 3e200], [1e-320, 3e-320]])
+def test_likelihoods_of_any_scale(weights, either_way):
+    model = Model.from_nodes(gate_over(coins([0.5] * 3), Count(at_least=0)))
+    answer = infer(model, {}, likelihoods=dict.fromkeys(range(3), weights), targets=(0,))
+    np.testing.assert_allclose(answer.probabilities, [0.25, 0.75], rtol=1e-12)
+    assert answer.log_evidence == pytest.approx(3 * (math.log(weights[0]) + math.log(2)))
+
+
+@pytest.mark.parametrize("count", [0, 3, 300, 990])
+@pytest.mark.parametrize("rule", ["exactly", "sum"])
+def test_a_thousand_parents_keep_precision_in_the_far_tail(count, rule):
+    gate, state = (Count(exactly=count), "true") if rule == "exactly" else (Count(), str(count))
+    answer = infer(Model.from_nodes(gate_over(coins([0.01] * 1000), gate)), {"y": state})
+    np.testing.assert_allclose(answer.probabilities[1:2000:2], count / 1000, rtol=1e-11)
+    each = count * math.log(0.01) + (1000 - count) * math.log(0.99)
+    assert answer.log_evidence == pytest.approx(math.log(math.comb(1000, count)) + each, rel=1e-12)
+    assert answer.stats.max_table_size <= 1001
+
+
+def test_an_unobserved_sum_keeps_its_tails():
+    answer = infer(Model.from_nodes(gate_over(coins([0.25] * 1000), Count())), {}, targets=(1000,))
+    expected = [math.comb(1000, n) * 3 ** (1000 - n) / 4**1000 for n in range(1001)]
+    np.testing.assert_allclose(answer.probabilities, expected, rtol=1e-11, atol=1e-300)
+
+
+def test_signed_methods_say_when_they_lose_the_answer():
+    causes = coins([1e-4] * 12)
+    names = [cause.name for cause in causes]
+    findings = [Node(f"f{n}", NoisyOr([1e-5] * 6, 1e-6), names[n:][:6]) for n in range(7)]
+    model, evidence = Model.from_nodes(causes + findings), {node.name: "true" for node in findings}
+    exact, full = infer(model, evidence), infer(model, evidence, method=Method.STANDARD)
+    np.testing.assert_allclose(exact.probabilities, full.probabilities, rtol=1e-11)
+    for method in (Method.RANK_ONE, Method.BORDER_RANK):
+        with pytest.raises(errors.PrecisionLost, match=method.name):
+            infer(model, evidence, method=method)
+
+
+@pytest.mark.parametrize(
+    "gate", [Count(exactly=2), Count(at_least=3), Count(at_least=17), NoisyAnd([0.2] * 18)]
+)
+@pytest.mark.parametrize("evidence", [{}, {"y": "true"}, {"y": "false"}])
+def test_border_rank_is_close_on_a_gate(gate, evidence):
+    model = Model.from_nodes(gate_over(coins(np.linspace(0.1, 0.4, 18)), gate))
+    exact, fitted = infer(model, evidence), infer(model, evidence, method=Method.BORDER_RANK)
+    np.testing.assert_allclose(fitted.probabilities, exact.probabilities, atol=0.03)
+    assert fitted.stats.approximate and fitted.stats.max_rank <= 4
+
+
+def test_methods_say_where_they_cannot_apply():
+    parents = coins([0.5] * 100)
+    wide = Model.from_nodes(gate_over(parents, Count(exactly=50)))
+    with pytest.raises(errors.MethodNotApplicable, match="'y' has border rank 51"):
+        infer(wide, {"y": "true"}, method=Method.BORDER_RANK)
+    with pytest.raises(errors.OverBudget) as raised:
+        infer(wide, {"y": "true"}, method=Method.STANDARD)
+    assert int(raised.value.metadata["max_table_size"]) == 2**100
+    assert infer(wide, {"y": "true"}, method=Method.RANK_ONE).stats.max_rank == 51
+    highest = Model.from_nodes(gate_over(parents, NoisyMax([[1, 0, 0.5, 0.5]] * 100)))
+    with pytest.raises(errors.MethodNotApplicable, match="'y' takes a maximum"):
+        infer(highest, {}, method=Method.RANK_ONE)
+
+
+@pytest.mark.parametrize("nudge", [0, 1e-9])
+@pytest.mark.parametrize(
+    "gate",
+    [Count(at_least=4), Count(by_count=rows_of(np.random.default_rng(0), 12, 2, 0))]
+    + [kind(np.linspace(0.1, 0.7, 11), 0.05) for kind in (NoisyOr, NoisyAnd)],
+)
+def test_a_table_is_recognised_as_a_gate_only_to_rounding(gate, nudge):
+    nodes = gate_over(coins([0.3] * 11), gate)
+    table = naive.full_table(nodes[-1], {node.name: 2 for node in nodes}).reshape(-1, 2)
+    table[1000] += np.array([nudge, -nudge]) * (1 if table[1000, 0] < 0.5 else -1)
+    nodes[-1] = nodes[-1]._replace(distribution=Table(table.ravel()))
+    model = Model.from_nodes(nodes)
+    answer = infer(model, {"y": "true"})
+    check(answer, naive.field_marginals(*naive.as_field(nodes), model.encode({"y": "true"}), {}))
+    assert answer.stats.decomposed_nodes == (nudge == 0)
+
+
+def test_barren_nodes_do_not_tie_a_knot():
+    roots = coins(np.linspace(0.1, 0.9, 50))
+    pairs = list(itertools.combinations(range(50), 2))
+    both = [Node(f"{a}&{b}", Table([1, 0, 1, 0, 1, 0, 0, 1]), [f"x{a}", f"x{b}"]) for a, b in pairs]
+    model = Model.from_nodes(roots + both)
+    on = infer(model, {"0&1": "true"}).probabilities[1::2]
+    np.testing.assert_allclose(on[:50], [1, 1, *np.linspace(0.1, 0.9, 50)[2:]])
+    np.testing.assert_allclose(on[50:], [on[a] * on[b] for a, b in pairs])
+    assert model.cost(Budget()).max_table_size < 1e7
+    with pytest.raises(errors.OverBudget):
+        infer(model, {child.name: "false" for child in both}, Budget(work=1e8))
+
+
+def test_a_conflict_names_only_what_conflicts(either_way):
+    chain = coins([0.5] * 40)
+    chain += [Node(f"copy{index}", Table([1, 0, 0, 1]), [f"x{index}"]) for index in range(40)]
+    evidence = {node.name: "true" for node in chain} | {"copy17": "false"}
+    with pytest.raises(errors.ImpossibleEvidence, match=r": 'x17' = 'true'; 'copy17' = 'false'$"):
+        infer(Model.from_nodes(chain), evidence, targets=(0,))
+
+
+COIN = Node("a", Table([0.5, 0.5]))
+THREE = Node("a", Table([0.5, 0.25, 0.25]), states=["x", "y", "z"])
+
+
+@pytest.mark.parametrize(
+    "nodes, words",
+    [
+        ([], "no variables"),
+        ([COIN, COIN], "two nodes are named 'a'"),
+        ([Node("", Table([1, 0]))], "node 1 has no name"),
+        ([Node("b", Table([1, 0]), ["c"])], "parent 'c'"),
+        ([COIN, Node("b", Table([1, 0] * 4), ["a", "a"])], "twice"),
+        ([Node("b", Table([1, 0] * 2), ["b"])], "cycle"),
+        ([Node("b", Table([1, 0]), states=["x", "x"])], "two states named 'x'"),
+        ([Node("b", Table([1]))], "has 1 values, and needs 2"),
+        ([Node("b", Table([math.nan, 1]))], "value 1 of the table of 'b' is nan"),
+        ([Node("b", Table([1e308, 1e308]))], "row 1"),
+        ([COIN, Node("b", Table([1, 0, 0.5, 0.48]), ["a"])], "row 2 of the table of 'b' sums"),
+        ([THREE, Node("b", NoisyOr([0.5]), ["a"])], "'a' has 3"),
+        ([THREE, Node("b", Count(exactly=1, sensitivity=[0.9]), ["a"])], "'a' has 3"),
+        ([COIN, Node("b", NoisyOr([1.5]), ["a"])], "more than 1"),
+        ([COIN, Node("b", NoisyAnd([]), ["a"])], "links of 'b' has 0 values"),
+        ([COIN, Node("b", Count(exactly=-1), ["a"])], "negative"),
+        ([COIN, Node("b", Count(specificity=[0]), ["a"])], "specificity of 'b' holds 0"),
+        ([COIN, Node("b", Count(), ["a"], ["x", "y", "z"])], "runs from 0 to 1"),
+        ([COIN, Node("b", NoisyMax([]), ["a"])], "0 links"),
+    ],
+)
+def test_malformed_networks_name_the_cause(nodes, words):
+    with pytest.raises(errors.InvalidModel) as raised:
+        Model.from_nodes(nodes)
+    assert words in str(raised.value)
+
+
+def test_declared_sizes_are_refused_before_they_are_built():
+    with pytest.raises(errors.LimitExceeded):
+        Model.from_field(Field([10**9], [], []))
+    many = [str(state) for state in range(20_000)]
+    with pytest.raises(errors.LimitExceeded):
+        Model.from_nodes([Node("b", NoisyMax([]), states=many)])
+
+
+def test_a_bad_query_spares_the_rest_of_its_batch(either_way):
+    model, unobserved = Model.from_nodes([THREE]), np.array([-1])
+    bad = [Query(np.array([3])), Query(np.array([-2])), Query(np.array([0, 0]))]
+    bad += [Query(unobserved, {0: [1, 1]}), Query(unobserved, {0: [1, -1, 1]})]
+    bad += [Query(unobserved, {1: [1]}), Query(unobserved, targets=(-1,))]
+    *results, good = model.infer([*bad, Query(unobserved)], Budget())
+    assert [type(result) for result in results] == [errors.InvalidEvidence] * len(bad)
+    assert good.probabilities.tolist() == [0.5, 0.25, 0.25]

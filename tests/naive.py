@@ -1,0 +1,111 @@
+"""Oracles that enumerate, written from the definitions and sharing no code with the engine."""
+
+import itertools
+import math
+
+import numpy as np
+
+from rankone_kernels.nodes import Count, NoisyAnd, NoisyMax, NoisyOr, Table
+
+
+def seen_counts(states, sensitivity, specificity):
+    """The distribution of a noisy sum."""
+    counts = np.ones(1)
+    for state, hit, pass_over in zip(states, sensitivity, specificity, strict=False):
+        if state > 1:
+            counts = np.append(np.zeros(state), counts)
+        else:
+            counts = np.convolve(counts, [1 - hit, hit] if state else [pass_over, 1 - pass_over])
+    return counts
+
+
+def grid_chances(grid):
+    """The chance of a mine in each cell, or None if no placement fits."""
+    marks = np.array([list(row) for row in grid.rows])
+    known = (marks == "F") & grid.trust_flags
+    hidden = list(zip(*np.nonzero(np.isin(marks, [".", "F"]) & ~known), strict=True))
+    clues = list(zip(*np.nonzero(~np.isin(marks, [".", "F"])), strict=True))
+    total, chances = 0.0, np.zeros(marks.shape)
+    for placement in itertools.product([0, 1], repeat=len(hidden)):
+        mines = known.astype(int)
+        for cell, mine in zip(hidden, placement, strict=True):
+            mines[cell] = mine
+        if grid.mines is None:
+            weight = math.prod(grid.density if mine else 1 - grid.density for mine in placement)
+        else:
+            weight = float(mines.sum() == grid.mines)
+        for row, column in clues:
+            if weight:
+                window = mines[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+                around = sorted(window.ravel())[1:]  # without the clue itself
+                counts = seen_counts(around, [grid.sensitivity] * 8, [grid.specificity] * 8)
+                weight *= np.append(counts, np.zeros(9))[int(marks[row, column])]
+        total += weight
+        chances += weight * mines
+    return chances.ravel() / total if total else None
+
+
+def _each(rates, count):
+    return list(rates) * count if len(rates) == 1 else list(rates) or [1.0] * count
+
+
+def _row(rule, states, size):
+    if isinstance(rule, Count):
+        rates = _each(rule.sensitivity, len(states)), _each(rule.specificity, len(states))
+        row = np.zeros(size)
+        for count, chance in enumerate(seen_counts(states, *rates)):
+            if not chance:
+                continue
+            if rule.by_count is not None:
+                row += chance * np.reshape(rule.by_count, (-1, size))[count]
+            elif rule.exactly is not None:
+                row[int(count == rule.exactly)] += chance
+            else:
+                row[count if rule.at_least is None else int(count >= rule.at_least)] += chance
+        return row
+    if isinstance(rule, NoisyOr | NoisyAnd):
+        active = int(isinstance(rule, NoisyOr))
+        links = [link for link, state in zip(rule.links, states, strict=True) if state == active]
+        unmoved = math.prod(1 - link for link in [*links, rule.leak])
+        return [unmoved, 1 - unmoved] if active else [1 - unmoved, unmoved]
+    assert isinstance(rule, NoisyMax)
+    draws = [np.reshape(link, (-1, size))[s] for link, s in zip(rule.links, states, strict=True)]
+    draws += [rule.leak] if len(rule.leak) else []
+    row = np.eye(size)[-1 if rule.descending else 0]
+    for draw in draws:
+        before, row = row, np.zeros(size)
+        for one, two in itertools.product(range(size), repeat=2):
+            row[min(one, two) if rule.descending else max(one, two)] += before[one] * draw[two]
+    return row
+
+
+def full_table(node, sizes):
+    """[each parent's state ..., the node's state], given every node's number of states by name."""
+    shape = [sizes[name] for name in [*node.parents, node.name]]
+    if isinstance(node.distribution, Table):
+        return np.reshape(node.distribution.values, shape)
+    rows = [_row(node.distribution, states, shape[-1]) for states in np.ndindex(*shape[:-1])]
+    return np.reshape(rows, shape)
+
+
+def field_marginals(sizes, scopes, tables, evidence, likelihoods):
+    """All marginals end to end and the log of the sum, or None if the sum is zero."""
+    everything, joint = list(range(len(sizes))), np.ones(sizes)
+    factors = list(zip(scopes, tables, strict=True))
+    factors += [([v], np.eye(sizes[v])[state]) for v, state in enumerate(evidence) if state >= 0]
+    for scope, table in factors + [([v], weights) for v, weights in likelihoods.items()]:
+        table = np.reshape(table, [sizes[variable] for variable in scope])
+        joint = np.einsum(joint, everything, table, list(scope), everything)
+    if not joint.sum():
+        return None
+    marginals = [np.einsum(joint, everything, [variable]) for variable in everything]
+    return np.concatenate(marginals) / joint.sum(), math.log(joint.sum())
+
+
+def as_field(nodes):
+    """The sizes, scopes and full tables of a network."""
+    sizes = {node.name: len(node.states) or 2 for node in nodes}
+    index = {name: variable for variable, name in enumerate(sizes)}
+    scopes = [[index[name] for name in [*node.parents, node.name]] for node in nodes]
+    tables = [full_table(node, sizes) for node in nodes]
+    return list(sizes.values()), scopes, tables
