@@ -2,12 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from rankone_kernels.errors import OverBudget
+from rankone_kernels.query import Budget
 
-CONFLICT_WORK = 1e8  # the budget of each trial
-_SECONDS = 0.5
+_WORK = 1e8  # for each trial
+_SECONDS_PER_WORK = 0.5 / _WORK  # for all trials together
 _MOST_NAMED = 12
+
+
+def trial_budget(budget: Budget) -> Budget:
+    return replace(budget, work=min(budget.work, _WORK))
 
 
 def fails(impossible: Callable[[], bool]) -> bool:
@@ -18,9 +24,9 @@ def fails(impossible: Callable[[], bool]) -> bool:
         return False
 
 
-def narrow(observations: Sequence[int], impossible: Callable[[list[int]], bool]) -> list[int]:
+def narrow(observations: Sequence[int], impossible: Callable[[list[int]], bool], budget: Budget) -> list[int]:
     """A subset that is still impossible, and minimal if time allows. Early ones are preferred."""
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + budget.work * _SECONDS_PER_WORK
     needed: list[int] = []
     rest = list(observations)
 

@@ -46,7 +46,7 @@ class Decomposition(NamedTuple):
 
 def exactly(count: int, k: int) -> Floats:
     """The ℓ-out-of-k function."""
-    return (np.arange(k + 1) == count).astype(float)
+    return np.eye(1, k + 1, count).ravel()
 
 
 def _support(function: Array) -> tuple[int, int]:
@@ -69,7 +69,7 @@ def _roots(function: Array, odds: float) -> Decomposition:
 
 
 def _interpolate(function: Array, nodes: Floats) -> Decomposition:
-    """Matches the function at the sums below the rank; above them it errs by powers of the nodes."""
+    """Matches the function at sums below the rank; above, it errs by powers of the nodes."""
     powers = nodes[:, None] ** np.arange(len(nodes))
     return Decomposition(
         np.ones(len(nodes)), nodes, function[..., : len(nodes)] @ np.linalg.inv(powers)
@@ -98,7 +98,8 @@ def fit_nodes(count: int, k: int, seed: int = 0) -> Floats:
 
     def losses(nodes: Floats) -> Floats:
         weights = 1 / (nodes[:, :, None] - nodes[:, None, :] + np.eye(rank)).prod(axis=2)
-        sums = np.arange(rank, min(k, rank + 8) + 1)
+        # Two sums at least: the same nodes also serve the lower counts of a noisy clue.
+        sums = np.arange(rank, min(max(k, rank + 1), rank + 8) + 1)
         errors = np.einsum("nb,nbs->ns", weights, nodes[:, :, None] ** sums)
         penalty = WEIGHT_PENALTY * np.abs(weights).sum(axis=1) ** (2 / max(count, 1))
         return np.asarray(np.abs(errors).sum(axis=1) + penalty)

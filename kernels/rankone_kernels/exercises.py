@@ -12,6 +12,7 @@ from rankone_kernels.grids.groups import NO_TOTAL
 from rankone_kernels.grids.quick import read_cells
 from rankone_kernels.model import Model, Query
 from rankone_kernels.nodes import Count, Node, Table
+from rankone_kernels.planning.annealing import anneal
 from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Answer, Budget, Method
 
@@ -33,13 +34,14 @@ def exercise_grids() -> None:
     problem = CleanProblem(cells.reshape(len(rows) + 4, -1))
     factors = problem.factors(1.0, NO_TOTAL)
     search = Search(factors, budget)
-    search.improve(budget, 1e5)
+    assert search.plan is not None
+    anneal(search.plan, 1, 0.0, 0, budget.cancel.cell)
     with problem.runner(factors, search, budget) as runner:
         runner.evaluate(factors.values.astype(complex), NO_POWERS, budget)
 
 
 def exercise_networks() -> None:
-    for parents in (2, 12):
+    for parents in (2, 40):
         nodes = [Node(str(index), Table([0.5, 0.5])) for index in range(parents)]
         model = Model.from_nodes([*nodes, Node("sum", Count(), [node.name for node in nodes])])
         for cases in (1, 8):

@@ -7,7 +7,7 @@ import numpy as np
 
 from rankone_kernels.decomposition import MAX_BORDER_RANK, border_rank, decompose
 from rankone_kernels.errors import MethodNotApplicable, PrecisionLost
-from rankone_kernels.jit import Array, Floats
+from rankone_kernels.jit import Array, Floats, Ints
 from rankone_kernels.planning.search import over_budget, table_cost
 from rankone_kernels.query import Budget, Method
 
@@ -26,6 +26,12 @@ class Gate(NamedTuple):
     @property
     def reach(self) -> int:
         return sum(link.shape[1] - 1 for link in self.links)
+
+    def combined(self, counts: int, link: Floats) -> Ints:
+        """[the count so far, a link's contribution]: the count after it."""
+        combine = np.maximum if self.maximum else np.add
+        after = combine.outer(np.arange(counts), np.arange(link.shape[1]))
+        return np.asarray(after.clip(max=self.rule.shape[1] - 1))
 
     def by_sum(self) -> Floats:
         """The rule with a column for every possible sum."""
@@ -55,10 +61,9 @@ def full_table(gate: Gate) -> Floats:
     table, top = gate.rule.T, gate.rule.shape[1] - 1
     before = np.cumsum([0] + [link.shape[1] - 1 for link in gate.links])
     for link, reach in zip(gate.links[::-1], before[-2::-1], strict=True):
-        counts, drawn = np.arange(min(reach, top) + 1)[:, None], np.arange(link.shape[1])
-        combined = np.maximum(counts, drawn) if gate.maximum else counts + drawn
-        table = (link @ table[combined.clip(max=top)]).reshape(len(counts), -1)
-    return table[0].reshape(*map(len, gate.links), len(gate.rule))
+        combined = gate.combined(min(reach, top) + 1, link)
+        table = (link @ table[combined]).reshape(len(combined), -1)
+    return table[:1].reshape(*map(len, gate.links), len(gate.rule))
 
 
 class RankOneFactors(NamedTuple):
@@ -82,12 +87,17 @@ def rank_one_factors(gate: Gate, method: Method, odds: float, name: str) -> Rank
         return RankOneFactors([link @ terms[link.shape[1]] for link in gate.links], found.weights)
 
 
-def checked(signed: Floats, exact: Floats, method: Method, log_error: float = 0.0) -> Floats:
-    """A signed method's probabilities, unless cancellation has spoilt them."""
-    error = np.abs(signed - exact).max(initial=abs(log_error))
-    if not error <= (_EXACT_TOLERANCE if method == Method.RANK_ONE else _BORDER_TOLERANCE):
-        raise PrecisionLost(
-            f"{method.name} lost this answer to cancellation between its signed terms: "
-            "the default method has none"
+def checked(
+    found: Floats, exact: Floats, method: Method, table_size: float, log_error: float = 0.0
+) -> Floats:
+    """The probabilities that a named method found, unless rounding has spoilt them."""
+    error = np.abs(found - exact).max(initial=abs(log_error))
+    if not error <= (_BORDER_TOLERANCE if method == Method.BORDER_RANK else _EXACT_TOLERANCE):
+        cause = (
+            "underflow" if method == Method.STANDARD else "cancellation between its signed terms"
         )
-    return signed.clip(0, 1)
+        raise PrecisionLost(
+            f"{method.name} lost this answer to {cause}: the default method keeps it",
+            max_table_size=f"{table_size:.0f}",
+        )
+    return found.clip(0, 1)

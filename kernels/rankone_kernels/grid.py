@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.conflicts import CONFLICT_WORK, fails, listing, narrow
+from rankone_kernels.conflicts import fails, listing, narrow, trial_budget
 from rankone_kernels.contraction.fitting import TAPE_WORK
 from rankone_kernels.errors import (
     ImpossibleEvidence,
     InferenceError,
     InvalidGrid,
     LimitExceeded,
+    OverBudget,
 )
 from rankone_kernels.gates import checked
 from rankone_kernels.grids.cellwise import CellwiseProblem
@@ -30,7 +31,7 @@ from rankone_kernels.planning.search import check_cancelled
 from rankone_kernels.query import Answer, Budget, Method, Stats
 
 MAX_CELLS = 4_000_000
-LEAST_RATE = 1e-4  # of a sensitivity or specificity, so that no product of them underflows
+LEAST_RATE = 1e-30  # of a sensitivity or specificity, so that no product of them underflows
 _QUICK_CELLS = 100_000
 _QUICK_TRIPLES = 2e5
 _QUICK_BYTES_PER_TRIPLE = 64
@@ -149,14 +150,21 @@ def _solve(cells: Array, grid: Grid, method: Method, budget: Budget) -> Answer:
     density, noise = grid.density, (grid.sensitivity, grid.specificity)
     if density in (0, 1):
         cells, density = np.where(cells == HIDDEN, np.uint8(MINE if density else SAFE), cells), 0.5
-    problem: Problem
     if method == Method.DEFAULT and noise == (1, 1):
-        problem = CleanProblem(cells)
-    else:
-        likely = density or (grid.mines or 0) / max(int((cells == HIDDEN).sum()), 1)
-        problem = CellwiseProblem(cells, noise, method, likely)
+        clean = CleanProblem(cells)
+        try:
+            return _answer(clean, density, grid.mines, budget)
+        except OverBudget as error:
+            if error.metadata["limit"] != "memory":
+                raise
+        cells = clean.deduced_cells()  # dense tables can trade time for memory, as a tape cannot
+    likely = density or (grid.mines or 0) / max(int((cells == HIDDEN).sum()), 1)
+    return _answer(CellwiseProblem(cells, noise, method, likely), density, grid.mines, budget)
+
+
+def _answer(problem: Problem, density: float | None, mines: int | None, budget: Budget) -> Answer:
     if density is None:
-        solution = solve_with_total(problem, grid.mines or 0, budget)
+        solution = solve_with_total(problem, mines or 0, budget)
     else:
         solution = solve_with_density(problem, density, budget)
     largest, total = int(solution.cost.max_table_size), int(solution.cost.total_table_size)
@@ -166,21 +174,20 @@ def _solve(cells: Array, grid: Grid, method: Method, budget: Budget) -> Answer:
         problem.decomposed_nodes,
         problem.max_rank,
         0.0,
-        method == Method.BORDER_RANK,
+        problem.method == Method.BORDER_RANK,
     )
     return Answer(problem.chances(solution), 0.0, stats)
 
 
 def _solve_by_name(cells: Array, grid: Grid, exact: Answer, budget: Budget) -> Answer:
-    """By one of the talk's methods. Only the exact answer shows what a signed one has lost."""
+    """By one of the talk's methods. Only the default's answer shows what rounding has cost it."""
     try:
         answer = _solve(cells, grid, grid.method, budget)
     except Unsatisfiable:
         answer = exact._replace(probabilities=np.full(len(exact.probabilities), math.nan))
-    if grid.method == Method.STANDARD:
-        return answer
+    size = answer.stats.max_table_size
     return answer._replace(
-        probabilities=checked(answer.probabilities, exact.probabilities, grid.method)
+        probabilities=checked(answer.probabilities, exact.probabilities, grid.method, size)
     )
 
 
@@ -193,7 +200,7 @@ def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> Impo
         )
         observed = observed[distances.argsort(kind="stable")]
     silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(flat == MINE, np.uint8(HIDDEN), flat))
-    budget = replace(budget, work=min(budget.work, CONFLICT_WORK))
+    budget = trial_budget(budget)
 
     def impossible(places: list[int], total: bool) -> bool:
         kept = silent.copy()
@@ -215,7 +222,7 @@ def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> Impo
         and near is None
         and not fails(lambda: impossible(observed.tolist(), False))
     )
-    conflict = narrow(observed.tolist(), lambda places: impossible(places, total))
+    conflict = narrow(observed.tolist(), lambda places: impossible(places, total), budget)
     prior = f"exactly {grid.mines} mines" if total else "mines"
     prior += f" at density {grid.density:g}" if grid.density in (0, 1) else ""
     fits = listing(conflict, describe) or f"the {int((silent == HIDDEN).sum())} hidden cells"

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import types
+from numba.core.types.misc import unliteral
 from numpy.typing import NDArray
 
 from rankone_kernels.cache import cache_folder
@@ -28,7 +29,7 @@ INLINE = {**ROUTINE, "forceinline": True}
 
 def _general(argument: Any) -> Any:
     """Keeps each constant and each width of integer from compiling its own copy of a function."""
-    return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
+    return types.int64 if isinstance(argument, types.Integer) else unliteral(argument)
 
 
 def _compile(function: F, **options: object) -> F:

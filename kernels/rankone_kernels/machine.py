@@ -60,6 +60,12 @@ def bit_length(_: Any, word: Any) -> Any:
 
 
 @inline
+def signed(number: Any) -> int:
+    """Widens to int64. Numba keeps a small unsigned type, and mixes uint64 into floats."""
+    return np.int64(number)  # type: ignore[return-value]
+
+
+@inline
 def cancelled(flag: Ints) -> bool:
     # A plain read would be hoisted out of the loop that it is meant to stop.
     return bool(atomic_load(flag, 0))
@@ -92,9 +98,9 @@ def _flags_after(left: float, right: float) -> int:
 _INEXACT = _flags_after(0.1, 0.3)
 _UNDERFLOW_BIT = _flags_after(1e-300, 1e-300) & ~_INEXACT
 _OVERFLOW_BIT = _flags_after(1e300, 1e300) & ~_INEXACT
-_clear_flags = types.ExternalFunction("feclearexcept", types.int32(types.int32))
-_test_flags = types.ExternalFunction("fetestexcept", types.int32(types.int32))
-yield_core = types.ExternalFunction("sched_yield", types.int32())
+_clear_flags: Any = types.ExternalFunction("feclearexcept", types.int32(types.int32))
+_test_flags: Any = types.ExternalFunction("fetestexcept", types.int32(types.int32))
+yield_core: Any = types.ExternalFunction("sched_yield", types.int32())
 
 UNDERFLOW, OVERFLOW = 1, 2
 

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankone_kernels.conflicts import CONFLICT_WORK, listing, narrow
+from rankone_kernels.conflicts import listing, narrow, trial_budget
 from rankone_kernels.errors import ImpossibleEvidence, InferenceError, InvalidEvidence
-from rankone_kernels.gates import Gate, checked
+from rankone_kernels.gates import checked
 from rankone_kernels.jit import Array, Floats, Ints
 from rankone_kernels.networks.evidence import (
     UNOBSERVED,
@@ -50,7 +50,6 @@ class Model:
         self._index = {name: variable for variable, name in enumerate(self.names)}
         self._graph = graph = build_graph(self.sizes, model.families)
         self._starts = graph.starts[: len(self.names) + 1]
-        self._has_gates = any(isinstance(family.distribution, Gate) for family in model.families)
         self._shortcut = Shortcut(graph, self.sizes, model.families)
         held = 2 * sum(part.nbytes for part in graph.factors)
         held += _OBJECT_BYTES * (len(graph.factors.axes) + int(self._starts[-1]))
@@ -110,10 +109,17 @@ class Model:
             circuit = self._shortcut.circuit(len(queries), budget)
         except InferenceError as error:
             return [error] * len(queries)
-        if circuit and not (self._has_gates and any(query.method for query in queries)):
+        if circuit and not (self._shortcut.gates and any(query.method for query in queries)):
             log_sums = circuit.answer(weights, budget).tolist()
             seconds = (time.perf_counter() - started) / len(queries)
-            stats = Stats(circuit.largest, circuit.entries, 0, 0, seconds, False)
+            stats = Stats(
+                circuit.largest,
+                circuit.entries,
+                self._shortcut.gates,
+                self._shortcut.max_rank,
+                seconds,
+                False,
+            )
 
         results: list[Answer | InferenceError] = []
         for index, (query, row, log_sum) in enumerate(zip(queries, weights, log_sums, strict=True)):
@@ -140,7 +146,8 @@ class Model:
         rows = [query.evidence for query in queries]
         for index in [index for index, row in enumerate(rows) if len(row) != count]:
             errors[index] = InvalidEvidence(
-                f"the packed evidence has {len(rows[index])} states, and the model has {count} variables"
+                f"the packed evidence has {len(rows[index])} states, "
+                f"and the model has {count} variables"
             )
             rows[index] = np.full(count, UNOBSERVED)
         weights, faults = hard_weights(np.array(rows, np.int64), self._starts)
@@ -175,7 +182,7 @@ class Model:
         started = time.perf_counter()
         targets = np.full(len(self.names), query.targets is None)
         targets[list(query.targets or ())] = True
-        method = query.method if self._has_gates else Method.DEFAULT
+        method = query.method if self._shortcut.gates else Method.DEFAULT
         try:
             try:
                 marginals, tally = self._solve(weights, targets, method, budget)
@@ -201,21 +208,21 @@ class Model:
         if method == Method.DEFAULT:
             self._shortcut.count_lazy(tally.cost.work)
             return marginals, tally
-        # Only the exact answer shows what a signed method has lost.
+        # Only the default's answer shows what rounding has cost another method.
         named, found = (
             NamedQuery(self._model, self._starts, weights, method, budget),
             np.zeros(len(weights)),
         )
         own = reduce(Tally.plus, [named.run(part.domains.needed, found) for part in parts])
-        if method != Method.STANDARD:
-            found[~targets.repeat(self.sizes)] = 0
-            found = checked(found, marginals, method, own.log_evidence - tally.log_evidence)
-            found /= np.add.reduceat(found, self._starts[:-1]).clip(1e-300).repeat(self.sizes)
+        found[~targets.repeat(self.sizes)] = 0
+        log_error = own.log_evidence - tally.log_evidence
+        found = checked(found, marginals, method, own.cost.max_table_size, log_error)
+        found /= np.add.reduceat(found, self._starts[:-1]).clip(1e-300).repeat(self.sizes)
         return found, own
 
     def _explain(self, query: Query, weights: Floats, budget: Budget) -> ImpossibleEvidence:
         budget, nothing = (
-            replace(budget, work=min(budget.work, CONFLICT_WORK)),
+            trial_budget(budget),
             np.zeros(len(self.names), bool),
         )
 
@@ -238,7 +245,7 @@ class Model:
             )
 
         observed = np.flatnonzero(np.minimum.reduceat(weights, self._starts[:-1]) == 0).tolist()
-        conflict = listing(narrow(observed, impossible), describe)
+        conflict = listing(narrow(observed, impossible, budget), describe)
         if not conflict:
             return ImpossibleEvidence("the model's tables give every joint state probability zero")
         return ImpossibleEvidence(f"this evidence has probability zero: {conflict}")

@@ -94,6 +94,10 @@ def observations(random, sizes):
 
 
 def random_field(random, sizes, factors, arity, zeros=0.0):
-    scopes = [random.permutation(len(sizes))[: random.integers(1, arity + 1)] for _ in range(factors)]
+    scopes = [
+        random.permutation(len(sizes))[: random.integers(1, arity + 1)] for _ in range(factors)
+    ]
     lengths = [int(np.prod([sizes[variable] for variable in scope])) for scope in scopes]
-    return Field(sizes, scopes, [3 * random.random(n) * (random.random(n) >= zeros) for n in lengths])
+    return Field(
+        sizes, scopes, [3 * random.random(n) * (random.random(n) >= zeros) for n in lengths]
+    )

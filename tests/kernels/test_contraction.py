@@ -31,7 +31,9 @@ def factors_of(field):
 
 
 def check(outcome, marginals, log_total):
-    np.testing.assert_allclose(outcome.weights[: len(marginals)] / outcome.mantissa, marginals, 1e-9)
+    np.testing.assert_allclose(
+        outcome.weights[: len(marginals)] / outcome.mantissa, marginals, 1e-9
+    )
     assert outcome.log_total == pytest.approx(log_total, abs=1e-10)
 
 
@@ -65,7 +67,9 @@ def test_count_axes(seed):
     expected = [np.zeros(shape) for shape in extents]
     for entries in itertools.product(*(np.ndindex(*shape) for shape in extents)):
         weight = np.prod([link[entry] for link, entry in zip(links, entries, strict=True)])
-        for kind, size, sink, counts in zip(kinds, sizes, sinks, np.transpose(entries), strict=True):
+        for kind, size, sink, counts in zip(
+            kinds, sizes, sinks, np.transpose(entries), strict=True
+        ):
             combined = counts.max() if kind == MAXIMUM else counts.sum()
             weight *= combined == size - 1 if kind == SUM else sink[min(combined, size - 1)]
         for table, entry in zip(expected, entries, strict=True):

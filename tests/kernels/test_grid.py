@@ -172,3 +172,9 @@ def test_a_raised_flag_cancels():
     budget.cancel.set()
     results = infer_grids([Grid(["1."], mines=1), Grid(LATTICE, mines=45)], budget)
     assert [type(result) for result in results] == [errors.Cancelled] * 2
+
+
+def test_border_rank_is_close_where_a_noisy_reading_is_one_short_of_its_cells():
+    grid = Grid(["1.1", ".3.", "1.1"], density=0.3, sensitivity=0.9, specificity=0.9)
+    fitted = infer(grid._replace(method=Method.BORDER_RANK))
+    np.testing.assert_allclose(fitted.probabilities, naive.grid_chances(grid), atol=0.01)

@@ -45,6 +45,7 @@ from rankone_kernels.machine import (
 
 PRIVATE_ENTRIES = 8192  # each thread sums a target this small on its own, past the store's end
 _SHARED_TRIPLES = 1 << 16
+_CLEARED_AT_ONCE = 1 << 18
 
 
 class Team(NamedTuple):
@@ -71,10 +72,10 @@ def _width(store: Any) -> Any:
 
 
 @by_type
-def _nothing(store: Any) -> Any:
+def _filled(store: Any, value: Any) -> Any:
     if store.dtype == types.float64:
-        return lambda store: simd.splat(0.0)
-    return lambda store: constant(store, 0.0)
+        return lambda store, value: simd.splat(value)
+    return lambda store, value: constant(store, value)
 
 
 @inline
@@ -134,6 +135,15 @@ def _deposit(store: Any, lanes: Any, stream: Any, at: Any, count: Any, sums: Any
 
 
 @inline
+def _add_product(
+    store: Array, lanes: Ints, first: _Stream, second: _Stream, offsets: tuple[int, int],
+    at: int, count: int, sums: Any,
+) -> Any:  # fmt: skip
+    one = _fetch(store, lanes, first, at, offsets[0], count)
+    return multiply_add(sums, one, _fetch(store, lanes, second, at, offsets[1], count))
+
+
+@inline
 def _moved(stream: _Stream, middle: Ints, index: int, stride: int) -> _Stream:
     return _Stream(stream.first + middle[np.uint64(stream.column + index)], stride, stream.column)
 
@@ -149,19 +159,30 @@ def _multiply_run(
         target = _moved(streams[0], middle, index, streams[0].stride)
         first = _moved(streams[1], middle, index, strides[0])
         second = _moved(streams[2], middle, index, strides[1])
-        sums, at = _nothing(store), 0
+        sums, at = _filled(store, 0.0), 0
         while at < length:
-            count = length - at
+            # Two sums at a time, since each multiply-add has to wait for the one before it.
+            count, more = length - at, _filled(store, 0.0)
             for term in range(term_count):
-                one = _fetch(store, lanes, first, at, terms[np.uint64(first.column + term)], count)
-                two = _fetch(
-                    store, lanes, second, at, terms[np.uint64(second.column + term)], count
+                offsets = (
+                    terms[np.uint64(first.column + term)],
+                    terms[np.uint64(second.column + term)],
                 )
-                sums = multiply_add(sums, one, two)
-            if target.stride or count <= width:
+                sums = _add_product(store, lanes, first, second, offsets, at, count, sums)
+                if count > width:
+                    more = _add_product(
+                        store, lanes, first, second, offsets, at + width, count - width, more
+                    )
+            if target.stride:
                 _deposit(store, lanes, target, at, count, sums, once)
-                sums = _nothing(store)
-            at += width
+                if count > width:
+                    _deposit(store, lanes, target, at + width, count - width, more, once)
+                sums = _filled(store, 0.0)
+            else:
+                sums = multiply_add(sums, more, _filled(store, 1.0))
+            at += 2 * width
+        if not target.stride:
+            _deposit(store, lanes, target, 0, 1, sums, once)
 
 
 @inline
@@ -202,10 +223,12 @@ def _multiply(
                 )
 
 
-@routine
-def _meet(team: Team) -> None:
-    """Waits for the other threads."""
-    everyone = (atomic_increment(team.arrivals, 0) // team.size + 1) * team.size
+@inline
+def _meet(team: Team, members: int) -> None:
+    """Waits for the other threads, if there are any."""
+    if members == 1:
+        return
+    everyone = (atomic_increment(team.arrivals, 0) // members + 1) * members
     while atomic_load(team.arrivals, 0) < everyone and not cancelled(team.cancel):
         yield_core()
 
@@ -215,11 +238,64 @@ def _share(count: int, member: int, members: int) -> tuple[int, int]:
     return count * member // members, count * (member + 1) // members
 
 
+@inline
+def _multiply_listed(store: Array, scratch: Loops, offsets: Ints, role: int) -> None:
+    """A step so small that all its triples are listed."""
+    lanes, columns = scratch.lanes, (role, (role + 1) % 3, (role + 2) % 3)
+    target, first, second = offsets[columns[0]], offsets[columns[1]], offsets[columns[2]]
+    for index in range(scratch.nest[0].listed):
+        one = get(store, first + lanes[np.uint64(columns[1] * LIST_ROOM + index)])
+        two = get(store, second + lanes[np.uint64(columns[2] * LIST_ROOM + index)])
+        accumulate(store, target + lanes[np.uint64(columns[0] * LIST_ROOM + index)], one, two)
+
+
+class _Target(NamedTuple):
+    role: int
+    first: int
+    size: int
+    spare: int  # where the threads' private copies start
+
+
+@routine
+def _multiply_together(
+    store: Array,
+    scratch: Loops,
+    offsets: Ints,
+    target: _Target,
+    team: Team,
+    member: int,
+    members: int,
+) -> None:
+    """One thread's share of an operation. When it returns for member 0, the target is whole."""
+    nest, (role, first, size, spare) = scratch.nest[0], target
+    nest_loops(scratch, role, size)
+    private = members > 1 and size <= PRIVATE_ENTRIES
+    parts = nest.rounds if private else nest.parts
+    cleared, base = _share(size, member, members), first
+    if private:
+        nest.once, cleared = False, (0, size)
+        base = spare + (member - 1) * PRIVATE_ENTRIES if member else first
+        offsets[role] += base - first
+    _meet(team, members)
+    if not nest.once:
+        for entry in range(base + cleared[0], base + cleared[1], _CLEARED_AT_ONCE):
+            if not cancelled(team.cancel):
+                clear(store, entry, min(entry + _CLEARED_AT_ONCE, base + cleared[1]))
+        _meet(team, 1 if private else members)
+    (low, high), each = _share(parts, member, members), nest.rounds // parts
+    _multiply(store, scratch, offsets, role, (low * each, high * each), team.cancel)
+    _meet(team, members)
+    for other in range(members - 1 if private and member == 0 else 0):
+        for entry in range(size):
+            partial = get(store, spare + other * PRIVATE_ENTRIES + entry)
+            accumulate(store, first + entry, partial, constant(store, 1.0))
+
+
 @routine
 def _run(
     plan: Schedule, store: Array, scratch: Loops, offsets: Ints, team: Team, member: int
 ) -> None:
-    tables, nest, described = plan.plan.tables, scratch.nest[0], -1
+    tables, described = plan.plan.tables, -1
     for index in range(len(plan.operations)):
         operation = plan.operations[index]
         step, role = operation[STEP], operation[ROLE]
@@ -232,39 +308,18 @@ def _run(
         if step != described:
             describe_step(plan.plan, step, scratch)
             described = step
-        size = int(
-            tables[step if role == OUT else table.left if role == LEFT else table.right].size
-        )
-        first = operation[OFFSETS + role]
-        nest_loops(scratch, role, float(size))
+        filled = tables[step if role == OUT else table.left if role == LEFT else table.right]
+        first, size = operation[OFFSETS + role], int(filled.size)
         for column in range(3):
             offsets[column] = operation[OFFSETS + column] + scratch.runs[0, column]
-
-        private = members > 1 and size <= PRIVATE_ENTRIES
-        parts = nest.rounds if private else nest.parts
-        cleared, base = _share(size, member, members), first
-        if private:
-            nest.once, cleared = False, (0, size)
-            base = plan.entries + (member - 1) * PRIVATE_ENTRIES if member else first
-            offsets[role] += base - first
-        if members > 1:
-            _meet(team)
-        if not nest.once:
-            clear(store, base + cleared[0], base + cleared[1])
-            if members > 1 and not private:
-                _meet(team)
-        low, high = _share(parts, member, members)
-        each = nest.rounds // parts
-        _multiply(store, scratch, offsets, role, (low * each, high * each), team.cancel)
-        if members > 1:
-            _meet(team)
-        if member:
+        if scratch.nest[0].listed:
+            clear(store, first, first + size)
+            _multiply_listed(store, scratch, offsets, role)
+        else:
+            target = _Target(role, first, size, plan.entries)
+            _multiply_together(store, scratch, offsets, target, team, member, members)
+        if member or cancelled(team.cancel):
             continue
-
-        for other in range(members - 1 if private else 0):
-            for entry in range(size):
-                partial = get(store, plan.entries + other * PRIVATE_ENTRIES + entry)
-                accumulate(store, first + entry, partial, constant(store, 1.0))
         if role == OUT:
             team.shifts[step] = drift(store, first, first + size)
             if step == len(tables) - 1:

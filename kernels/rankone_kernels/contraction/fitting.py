@@ -173,7 +173,8 @@ def tape_runner(factors: Factors, search: Search, budget: Budget) -> Iterator[Ru
     if search.plan is None or cost.work > budget.work or cost.memory_bytes > budget.memory:
         raise over_budget(cost, budget)
     with reserved(budget, cost.memory_bytes):
-        tape = record_tape(search.plan, factors.values, float(MAX_TRIPLES), budget.cancel.cell)
+        plan = replan(factors, search.plan)  # depth first, so that a step finds its tables in cache
+        tape = record_tape(plan, factors.values, float(MAX_TRIPLES), budget.cancel.cell)
         check_cancelled(budget)
         if not len(tape.steps):
             raise over_budget(

@@ -25,6 +25,7 @@ LIST_ROOM = 512
 _LOW, _EXTENT, _STRIDE = range(3)
 _MAX_RUN = 2048  # so that a run is still in cache when the middle loop returns to it
 _SHORT_RUN = 4
+_TINY_STEP = 48
 _ENOUGH = 24  # triples in a list at which a longer one gains little
 
 # fmt: off
@@ -36,6 +37,7 @@ LOOP = record(
 )
 NEST = record(
     loops=np.int64, first_run=np.int64, end_run=np.int64, lanes_end=np.int64,
+    listed=np.int64,  # triples of a tiny step, which has no loops but the list of lanes; or 0
     terms=np.int64, middle=np.int64, outer=np.int64,
     rounds=np.int64,  # of the odometer
     parts=np.int64,  # equal stretches of those rounds that write to different entries
@@ -186,17 +188,20 @@ def _list_runs(plan: Plan, scratch: Loops, count: int) -> int:
     return kept
 
 
-@routine
+@inline
 def _extend(triples: Ints, count: int, runs: Ints, loop: Record) -> int:
     """Replaces a list of triples by its product with a loop's, the list's varying fastest."""
-    for column in range(3):
-        first, end = column * LIST_ROOM, column * LIST_ROOM + count * loop.triples
-        for run in range(loop.end_run - 1, loop.first_run - 1, -1):
-            for position in range(runs[run, LENGTH] - 1, -1, -1):
-                offset = runs[run, column] + position * runs[run, STRIDES + column]
-                end -= count
-                for index in range(count):
-                    triples[np.uint64(end + index)] = triples[np.uint64(first + index)] + offset
+    end = count * loop.triples
+    for run in range(loop.end_run - 1, loop.first_run - 1, -1):
+        for position in range(runs[run, LENGTH] - 1, -1, -1):
+            end -= count
+            out = runs[run, OUT] + position * runs[run, STRIDES + OUT]
+            left = runs[run, LEFT] + position * runs[run, STRIDES + LEFT]
+            right = runs[run, RIGHT] + position * runs[run, STRIDES + RIGHT]
+            for index in range(count):
+                for column, offset in enumerate((out, left, right)):
+                    source = np.uint64(column * LIST_ROOM + index)
+                    triples[source + np.uint64(end)] = triples[source] + offset
     return int(count * loop.triples)
 
 
@@ -233,9 +238,7 @@ def _merge_innermost(scratch: Loops, count: int) -> int:
 def _list_lanes(scratch: Loops, count: int, taken: int) -> int:
     """Makes run 1 of the innermost loops, whose own runs are too short. Returns the first other."""
     lanes, runs, loops = scratch.lanes, scratch.runs, scratch.loops
-    length = _start(lanes)
-    if count:
-        length = _extend(lanes, length, runs, loops[0])
+    length = _extend(lanes, _start(lanes), runs, loops[0])
     while taken < count and length < _ENOUGH and length * loops[taken].triples <= LIST_ROOM:
         length, taken = _extend(lanes, length, runs, loops[taken]), taken + 1
     for column in range(3):
@@ -248,19 +251,30 @@ def _list_lanes(scratch: Loops, count: int, taken: int) -> int:
     return taken
 
 
-@routine
+@inline
 def describe_step(plan: Plan, step: int, scratch: Loops) -> None:
     """Lists a step's loops and chooses its lanes, which all three of its operations share."""
     nest, loops, runs = scratch.nest[0], scratch.loops, scratch.runs
     count = nest.loops = _list_runs(plan, scratch, _read_shapes(plan, step, scratch))
-    taken = _merge_innermost(scratch, count) if count else 0
-    inner = loops[0]
-    short = count == 0 or inner.triples < _SHORT_RUN * (inner.end_run - inner.first_run)
+    if plan.tables[step].triples <= _TINY_STEP or count == 0:
+        nest.listed = _start(scratch.lanes)
+        for index in range(count):
+            nest.listed = _extend(scratch.lanes, nest.listed, runs, loops[index])
+    else:
+        nest.listed = 0
+        _choose_lanes(scratch, count)
+
+
+@routine
+def _choose_lanes(scratch: Loops, count: int) -> None:
+    nest, loops, runs = scratch.nest[0], scratch.loops, scratch.runs
+    taken, inner = _merge_innermost(scratch, count), loops[0]
+    short = inner.triples < _SHORT_RUN * (inner.end_run - inner.first_run)
     if short and taken < count and inner.triples * loops[taken].triples > LIST_ROOM:
         loops[count] = inner
         loops[0] = loops[taken]
         loops[taken], short = loops[count], False
-    if short and (count == 0 or inner.triples <= LIST_ROOM):
+    if short and inner.triples <= LIST_ROOM:
         nest.first_run, nest.end_run, nest.lanes_end = 1, 2, _list_lanes(scratch, count, taken)
         return
     nest.first_run, nest.end_run, nest.lanes_end = inner.first_run, inner.end_run, taken
@@ -273,7 +287,7 @@ def describe_step(plan: Plan, step: int, scratch: Loops) -> None:
 
 
 @routine
-def nest_loops(scratch: Loops, target: int, size: float) -> None:
+def nest_loops(scratch: Loops, target: int, size: int) -> None:
     """Sorts the loops outside the lanes into terms, middle and outer for one target column."""
     nest, runs = scratch.nest[0], scratch.runs
     stride, length = runs[nest.first_run, STRIDES + target], runs[nest.first_run, LENGTH]

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 from numba.core import types
+from numba.core.types.containers import BaseTuple
 from numba.extending import overload
 
 from rankone_kernels.contraction import simd
@@ -98,7 +99,7 @@ def _wide_multiply_add(total: Any, left: Any, right: Any) -> Any:
 
 @by_type
 def multiply_add(total: Any, left: Any, right: Any) -> Any:
-    if isinstance(total, types.BaseTuple):
+    if isinstance(total, BaseTuple):
         return _wide_multiply_add
     if total == simd.pack:
         return lambda total, left, right: simd.multiply_add(total, left, right)

@@ -54,6 +54,11 @@ class Runner(ABC):
 
     cost: Cost
 
+    @property
+    def complex_work(self) -> float:
+        """Of one more run, on complex numbers, which do without vector lanes."""
+        return 4 * self.cost.work
+
     @abstractmethod
     def run(self, values: Array, budget: Budget) -> Outcome:
         """Both passes, in the kind of number that `values` has."""
@@ -97,6 +102,10 @@ def _outcome(values: Array, gradients: Array, root: Array, exponent: int, lost: 
 class TapeRunner(Runner):
     def __init__(self, tape: Tape, cost: Cost) -> None:
         self._tape, self.cost = tape, cost
+
+    @property
+    def complex_work(self) -> float:
+        return self.cost.work / 2  # the rest was recording
 
     def run(self, values: Array, budget: Budget) -> Outcome:
         store, gradients = np.empty((2, self._tape.steps[-1]["first_entry"] + 1), values.dtype)

@@ -17,7 +17,7 @@ _INT = ir.IntType(32)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
-class Pack(types.Type):  # type: ignore[misc]
+class Pack(types.Type):
     """The Numba type of eight doubles."""
 
 

@@ -16,7 +16,7 @@ from rankone_kernels.query import Budget, Method
 
 
 class CleanProblem(Problem):
-    method = Method.DEFAULT
+    method, counts_placements = Method.DEFAULT, True
 
     def __init__(self, cells: Array) -> None:
         self._size = cells[BORDER:-BORDER, BORDER:-BORDER].size
@@ -28,6 +28,9 @@ class CleanProblem(Problem):
         self.reach, self.placed = frontier.reach, frontier.placed
         self.decomposed_nodes = len(frontier.clues)
         self.max_rank = int(self._board.need[frontier.clues].max(initial=-1)) + 1
+
+    def deduced_cells(self) -> Array:
+        return self._board.cells.reshape(-1, self._board.width)
 
     def factors(self, odds: float, mines: int) -> Factors:
         factors = group_factors(self._board, self._frontier, odds, mines)

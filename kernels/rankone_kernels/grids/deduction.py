@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.jit import Array, inline, kernel, routine
-from rankone_kernels.machine import count_bits, lowest_bit
+from rankone_kernels.machine import count_bits, lowest_bit, signed
 
 # A cell is a clue from 0 to 8, or one of these. BLANK is revealed and says nothing.
 BLANK, HIDDEN, MINE, SAFE, OUTSIDE = range(9, 14)
@@ -101,13 +101,13 @@ def _compare(board: Board, clue: int) -> tuple[int, int]:
     for down in range(-2, 3):
         for right in range(-2, 3):
             there = board.unknown[np.uint64(clue + down * board.width + right)] != 0
-            near |= np.int64(there) << (_CENTRE + 8 * down + right)
+            near |= there << (_CENTRE + 8 * down + right)
     own, near = FRAME[board.unknown[np.uint64(clue)]], near ^ (1 << _CENTRE)
     while near:
         bit, near = lowest_bit(near), near & (near - 1)
         other = np.uint64(clue + ((bit >> 3) - 3) * board.width + (bit & 7) - 3)
         theirs = shifted(FRAME[board.unknown[other]], bit - _CENTRE)
-        surplus = np.int64(board.need[np.uint64(clue)]) - board.need[other]
+        surplus = signed(board.need[np.uint64(clue)]) - board.need[other]
         if (own != theirs) & (surplus == count_bits(own & ~theirs)):
             return own & ~theirs, theirs & ~own
         if (own != theirs) & (-surplus == count_bits(theirs & ~own)):

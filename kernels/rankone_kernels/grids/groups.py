@@ -24,7 +24,7 @@ from rankone_kernels.grids.deduction import (
     shifted,
 )
 from rankone_kernels.jit import Array, Floats, Ints, Records, inline, kernel, record, routine
-from rankone_kernels.machine import count_bits, lowest_bit
+from rankone_kernels.machine import count_bits, lowest_bit, signed
 
 # fmt: off
 GROUP = record(
@@ -52,9 +52,7 @@ class Frontier(NamedTuple):
 def _watchers(board: Board, cell: int) -> int:
     clues = 0
     for which in range(8):
-        clues |= (
-            np.int64(board.unknown[np.uint64(neighbour(board.width, cell, which))] != 0) << which
-        )
+        clues |= signed(board.unknown[np.uint64(neighbour(board.width, cell, which))] != 0) << which
     return clues
 
 
@@ -66,19 +64,19 @@ def _find_groups(
     shared = lone = variables = reach = 0
     free, placed = board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT]
     for index in range(len(clues)):
-        clue = np.int64(clues[index])
-        unknown = rest = np.int64(board.unknown[np.uint64(clue)])
+        clue = signed(clues[index])
+        unknown = rest = signed(board.unknown[np.uint64(clue)])
         cells, is_lone = 0, False
         while rest:
             which, rest = lowest_bit(rest), rest & (rest - 1)
             watchers = _watchers(board, neighbour(board.width, clue, which))
             frames[which] = shifted(FRAME[np.uint64(watchers)], 8 * DOWN[which] + RIGHT[which])
             frames[8 + which] = watchers
-            cells |= np.int64(lowest_bit(watchers) == 7 - which) << which
+            cells |= signed(lowest_bit(watchers) == 7 - which) << which
         while cells:
             first, members = lowest_bit(cells), 0
             for which in range(8):
-                members |= np.int64(frames[which] == frames[first]) << which
+                members |= signed(frames[which] == frames[first]) << which
             members, watchers = members & cells, frames[8 + first]
             cells, free = cells ^ members, free - count_bits(members)
             is_lone = members == unknown and count_bits(watchers) == 1
@@ -157,7 +155,7 @@ def _fill(
         extent = 1 + (group.most if target == NO_TOTAL else min(group.most, target))
         table.first_axis, table.first_value, table.size = axis, value, extent
         table.wanted = table.diagonal = True
-        watchers = np.int64(group.clues)
+        watchers = signed(group.clues)
         for _ in range(count_bits(watchers) + (target != NO_TOTAL)):
             variable = len(frontier.clues)
             if watchers:
@@ -168,7 +166,7 @@ def _fill(
             axis, watchers = axis + 1, watchers & (watchers - 1)
         table.end_axis, weight = axis, 1.0
         for mines in range(extent):
-            factors.values[value] = _CHOOSE[count_bits(np.int64(group.cells)), mines] * weight
+            factors.values[value] = _CHOOSE[count_bits(signed(group.cells)), mines] * weight
             factors.powers[value] = power * mines
             value, weight = value + 1, weight * base
     return axis, value
@@ -223,7 +221,7 @@ def _paint(board: Board, groups: Records, out: Floats) -> None:
     for index in range(len(groups)):
         group = groups[index]
         row = np.uint32(group.clue) // np.uint32(board.width)
-        clue, cells = group.clue - row * 2 * BORDER - BORDER * (width + 1), np.int64(group.cells)
+        clue, cells = group.clue - row * 2 * BORDER - BORDER * (width + 1), signed(group.cells)
         while cells:
             out[np.uint64(neighbour(width, clue, lowest_bit(cells)))] = group.chance
             cells &= cells - 1
@@ -247,6 +245,6 @@ def write_chances(
     for index in range(len(frontier.groups)):
         group, first = frontier.groups[index], tables[index].first_value
         own = weights[first : first + int(tables[index].size)]
-        group.chance = share_of_mines(own, 0, count_bits(np.int64(group.cells)))
+        group.chance = share_of_mines(own, 0, count_bits(signed(group.cells)))
     _paint(board, frontier.groups, out)
     _paint(board, frontier.lone, out)

@@ -1,6 +1,7 @@
 """Solves a board under an independent density or an exact total."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,14 +17,18 @@ from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Cost, Method
 
 _RUN_WORK = 1e5  # in Python, for each run at a root of unity
+_MOST_SEARCHED_RUNS = 20  # a tape skips zeros, so it gains less from a plan than predicted
 _WIDEST_COUNT = 400  # a wider total is not even planned as a count axis, unless roots fail
 
 
 def _searched(problem: Problem, factors: Factors, budget: Budget, runs: float = 1.0) -> Search:
     search = Search(factors, budget)
+    scale = runs * problem.work(search) / search.cost.work
+    if problem.work(search) * runs > budget.work:
+        search.improve(replace(budget, work=budget.work / scale), 0)
     # The talk's methods triangulate once, and search on only to get within the budget.
-    runs *= problem.method == Method.DEFAULT
-    search.improve(budget, runs * problem.work(search) / search.cost.work)
+    if problem.method == Method.DEFAULT and problem.work(search) * runs <= budget.work:
+        search.improve(budget, min(scale, _MOST_SEARCHED_RUNS))
     return search
 
 

@@ -35,6 +35,7 @@ class Problem(ABC):
     decomposed_nodes: int
     max_rank: int
     method: Method
+    counts_placements = False  # at odds of 1, every placement that fits has weight 1
 
     @abstractmethod
     def factors(self, odds: float, mines: int) -> Factors:

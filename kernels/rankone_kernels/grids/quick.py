@@ -32,7 +32,7 @@ UNSOLVED = -1
 @kernel
 def read_cells(text: Array, width: int, trust_flags: bool) -> tuple[Array, bool]:
     """A board with its border, and whether every character was a cell."""
-    padded, flag = width + 2 * BORDER, np.uint8(MINE if trust_flags else HIDDEN)
+    padded, flag = width + 2 * BORDER, MINE if trust_flags else HIDDEN
     cells, unknown = np.empty((len(text) // width + 2 * BORDER) * padded, np.uint8), False
     for cell in range(len(cells)):
         cells[cell] = OUTSIDE
@@ -93,7 +93,10 @@ def solve_boards(text: Array, settings: Floats, limit: float, cancel: Ints) -> t
         rank, bits = elimination_order(factors, MIN_SIZE, 0, 0.0, cancel)
         if bits > HOPELESS_BITS:
             continue
-        tape = record_tape(plan_of_order(factors, rank), factors.values, limit, cancel)
+        plan = plan_of_order(factors, rank, cancel)
+        if cancelled(cancel):
+            continue
+        tape = record_tape(plan, factors.values, limit, cancel)
         if len(tape.steps) == 0:
             continue
         store, weights = np.empty(entry_count(tape)), np.empty(entry_count(tape))

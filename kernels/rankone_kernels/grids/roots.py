@@ -15,7 +15,7 @@ import numpy as np
 from rankone_kernels.contraction.runner import Runner
 from rankone_kernels.factors import Factors
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
-from rankone_kernels.jit import Array, Floats
+from rankone_kernels.jit import Array
 from rankone_kernels.planning.search import over_budget
 from rankone_kernels.query import Budget, Method
 
@@ -46,10 +46,10 @@ class _Polynomial:
         groups = factors.tables[: problem.groups]
         self._firsts, sizes = groups["first_value"], groups["size"].astype(np.int64)
         self._held = np.arange(sizes.sum()) - self._firsts.repeat(sizes)
-        self._runs = 0
+        self._runs, self._counts_placements = 0, problem.counts_placements
 
     def afford(self, runs: int) -> None:
-        cost = self._runner.cost._replace(work=(self._runs + runs) * self._runner.cost.work / 2)
+        cost = self._runner.cost._replace(work=(self._runs + runs) * self._runner.complex_work)
         if cost.work > self._budget.work:
             raise over_budget(cost, self._budget)
 
@@ -66,6 +66,13 @@ class _Polynomial:
         scale, odds = 1.0 if log_z.imag else outcome.mantissa, self._odds * z
         log_sum = cmath.log(scale) + outcome.exponent * math.log(2) - self.mines * log_z
         log_sum += self.free * cmath.log(1 + odds) if self.free else 0
+        # Z(z) / z^M is at least the weight of one placement of M mines, if there is any.
+        if (
+            self._counts_placements
+            and not log_z.imag
+            and log_sum.real < self.mines * math.log(self._odds) - 1
+        ):
+            raise Unsatisfiable
         free_chance = odds / (1 + odds) * outcome.mantissa / scale if self.free else 0
         weights = np.append(outcome.weights[:count], outcome.mantissa) / scale
         return _Point(log_sum, weights, free_chance)
@@ -108,9 +115,9 @@ def _period(
     return math.ceil((max(rise.real for rise in rises) + nats) / slope)
 
 
-def _matter(free: int, chance: float, angles: Floats, nats: float) -> Floats:
+def _matter(free: int, chance: float, angles: Array, nats: float) -> Array:
     decay = np.log1p(-2 * chance * (1 - chance) * (1 - np.cos(angles))) / 2
-    return angles[max(free - 1, 0) * decay > -nats]
+    return angles.compress(max(free - 1, 0) * decay > -nats)
 
 
 def total_by_roots(
@@ -118,6 +125,7 @@ def total_by_roots(
 ) -> Solution | None:
     """None if the total is too unlikely at every tilt, or may make some cell certain."""
     polynomial = _Polynomial(problem, factors, runner, odds, mines, budget)
+    polynomial.afford(TYPICAL_RUNS)
     tilted = _tilt(polynomial)
     if tilted is None:
         return None

@@ -24,7 +24,7 @@ from rankone_kernels.query import Budget
 
 MAX_TRIPLES = 3e6
 _SEARCH_RUNS = 300  # a circuit's plan is searched for as if it would run so often
-_MAX_SEARCH_WORK = 6e8
+_MAX_SEARCH_WORK = 1.5e8
 _CACHED_BYTES = 16 << 20
 
 
@@ -173,7 +173,7 @@ def circuit_work(search: Search) -> float:
 
 
 def build_circuit(factors: Factors, search: Search, starts: Ints, budget: Budget) -> Circuit | None:
-    search.improve(replace(budget, work=2 * _MAX_SEARCH_WORK), _SEARCH_RUNS / 4)
+    search.improve(replace(budget, work=2 * _MAX_SEARCH_WORK), _SEARCH_RUNS / 2)
     assert search.plan is not None
     limit = min(MAX_TRIPLES, budget.memory / TAPE_BYTES)
     with reserved(budget, TAPE_BYTES * min(limit, measure(search.plan)[2])):

@@ -19,6 +19,7 @@ from rankone_kernels.jit import (
     record,
     routine,
 )
+from rankone_kernels.machine import signed
 from rankone_kernels.networks.graph import Graph
 from rankone_kernels.networks.validation import MAX_TABLE_AXES
 
@@ -87,7 +88,7 @@ def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Flo
             digit.hit |= hit
             digit.at = digit.at + 1 if digit.at + 1 < digit.count else 0
             base += digit.stride * (
-                states[np.uint64(digit.first + digit.at)] - np.int64(states[place])
+                states[np.uint64(digit.first + digit.at)] - signed(states[place])
             )
             if digit.at:
                 break
@@ -99,9 +100,7 @@ def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Flo
 @inline
 def ends(graph: Graph, domains: Domains, domain: int) -> tuple[int, int]:
     first = graph.starts[domain]
-    return int(np.int64(domains.states[first])), int(
-        np.int64(domains.states[first + domains.counts[domain] - 1])
-    )
+    return signed(domains.states[first]), signed(domains.states[first + domains.counts[domain] - 1])
 
 
 @routine

@@ -30,7 +30,7 @@ def _single(scope: list[int], table: Array, wanted: bool = False, sink: bool = F
     return Block(np.array([scope], np.int64), table[None], wanted, sink)
 
 
-def evidence_blocks(sizes: Ints, sums: set[int]) -> list[Block]:
+def _evidence_blocks(sizes: Ints, sums: set[int]) -> list[Block]:
     kinds = sizes * 2
     kinds[list(sums)] += 1
     return [
@@ -41,7 +41,7 @@ def evidence_blocks(sizes: Ints, sums: set[int]) -> list[Block]:
 
 def build_graph(model_sizes: Ints, families: list[Family]) -> Graph:
     sums = {family.node for family in families if family.is_sum}
-    blocks, owners = evidence_blocks(model_sizes, sums), list(range(len(model_sizes)))
+    blocks, owners = _evidence_blocks(model_sizes, sums), list(range(len(model_sizes)))
     kinds, sizes = [PLAIN] * len(model_sizes), model_sizes.tolist()
     for node, parents, distribution, is_sum in families:
         if not isinstance(distribution, Gate):
@@ -68,3 +68,20 @@ def build_graph(model_sizes: Ints, families: list[Family]) -> Graph:
     starts = np.concatenate([[0], sizes, axes["extent"][contributes]]).cumsum()
     has_zero = np.minimum.reduceat(factors.values, factors.tables["first_value"]) == 0
     return Graph(factors, len(model_sizes), np.array(owners), has_zero, domain_of, starts)
+
+
+def chained_factors(model_sizes: Ints, families: list[Family]) -> Factors:
+    """The model in plain variables only: a gate is a chain of partial counts, one a parent."""
+    blocks, sizes = _evidence_blocks(model_sizes, set()), model_sizes.tolist()
+    for node, parents, gate, _ in families:
+        if not isinstance(gate, Gate):
+            blocks.append(_single([*parents, node] if node >= 0 else parents, gate))
+            continue
+        sizes.append(1)
+        for parent, link in zip(parents, gate.links, strict=True):
+            combined = gate.combined(sizes[-1], link)
+            sizes.append(int(combined.max()) + 1)
+            step = link @ np.eye(sizes[-1])[combined]
+            blocks.append(_single([len(sizes) - 2, parent, len(sizes) - 1], step))
+        blocks.append(_single([node, len(sizes) - 1], gate.rule[:, : sizes[-1]]))
+    return assemble([PLAIN] * len(sizes), sizes, blocks)

@@ -57,7 +57,7 @@ class Part(NamedTuple):
 def setup_work(graph: Graph) -> float:
     """Of slicing and planning a query."""
     factors = graph.factors
-    return 6e4 + 500.0 * len(factors.axes) + 2.0 * len(factors.values)
+    return 1.2e5 + 600.0 * len(factors.axes) + 2.0 * len(factors.values)
 
 
 class LazyQuery:

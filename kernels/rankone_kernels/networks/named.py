@@ -101,7 +101,7 @@ class NamedQuery:
             return 0
         odds = _prior_odds(whole, [self._priors.get(parent) for parent in family.parents])
         found = rank_one_factors(gate, self._method, odds, repr(self._model.names[family.node]))
-        rank = found.weights.shape[1]
+        rank = len(found.weights.T)
         joint = self._new_variable(rank)
         for variable, table in zip(scope, [*found.links, found.weights], strict=True):
             self._add([variable, joint], table)

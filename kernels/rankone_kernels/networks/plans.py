@@ -9,6 +9,8 @@ from rankone_kernels.factors import Factors
 from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Cost
 
+_MOST_DOUBLINGS = 3
+
 
 class KeptPlan:
     def __init__(self, factors: Factors, budget: Budget) -> None:
@@ -36,7 +38,9 @@ class KeptPlan:
             return self._runner or KeptPlan(private_copy(self._factors), budget).runner(budget)
         try:
             self._runs += 1
-            if self._search.improve(budget, self._runs) or self._runner is None:
+            # The effort doubles at the 4th, 16th and 64th run.
+            effort = 1 << min((self._runs.bit_length() - 1) // 2, _MOST_DOUBLINGS)
+            if self._search.improve(budget, effort) or self._runner is None:
                 self._runner = None
                 self._runner = FittedRunner(self._factors, self._search, budget)
             return self._runner

@@ -4,10 +4,10 @@ import math
 import threading
 
 from rankone_kernels.factors import Factors
-from rankone_kernels.gates import Gate, full_size, full_table
+from rankone_kernels.gates import Gate
 from rankone_kernels.jit import Ints
 from rankone_kernels.networks.circuit import MAX_TRIPLES, Circuit, build_circuit, circuit_work
-from rankone_kernels.networks.graph import Graph, build_graph
+from rankone_kernels.networks.graph import Graph, chained_factors
 from rankone_kernels.networks.lazy import setup_work
 from rankone_kernels.networks.plans import private_copy
 from rankone_kernels.networks.validation import Family
@@ -15,22 +15,13 @@ from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget
 
 _AT_LOAD_WORK = 4e7  # a circuit that costs more is built once lazy queries have cost as much
-_LARGEST_GATE = 1024  # entries; a tape holds a gate as its full table
+_CHAIN_ENTRIES = 2e4  # of all gates, past which count axes are worth planning afresh
 _BYTES_PER_TRIPLE = 20
 
 
-def _plain_factors(graph: Graph, sizes: Ints, families: list[Family]) -> Factors | None:
-    gates = [family.distribution for family in families if isinstance(family.distribution, Gate)]
-    if not gates:
-        return private_copy(graph.factors)
-    entries = list(map(full_size, gates))
-    if max(entries) > _LARGEST_GATE or sum(entries) > MAX_TRIPLES:
-        return None
-    whole = [
-        Family(node, parents, full_table(table) if isinstance(table, Gate) else table)
-        for node, parents, table, _ in families
-    ]
-    return build_graph(sizes, whole).factors
+def _chain_entries(gate: Gate) -> int:
+    counts = gate.rule.shape[1]
+    return gate.rule.size + sum(counts**2 * max(link.shape) for link in gate.links)
 
 
 class Shortcut:
@@ -40,7 +31,15 @@ class Shortcut:
         self._circuit: Circuit | None = None
         self._pending: tuple[Factors, Search] | None = None
         self._price, self.nbytes, self._lock = math.inf, 0, threading.Lock()
-        if factors := _plain_factors(graph, sizes, families):
+        gates = [
+            family.distribution for family in families if isinstance(family.distribution, Gate)
+        ]
+        self.gates, self.max_rank = (
+            len(gates),
+            max((gate.rule.shape[1] for gate in gates), default=0),
+        )
+        if sum(map(_chain_entries, gates)) <= _CHAIN_ENTRIES:
+            factors = chained_factors(sizes, families) if gates else private_copy(graph.factors)
             search = Search(factors, Budget())
             self._price = circuit_work(search)
             if self._price < math.inf:

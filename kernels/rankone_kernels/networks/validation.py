@@ -20,7 +20,7 @@ MAX_ENTRIES = 1 << 26  # of all tables together
 MAX_STATES = 1 << 22  # of all variables together
 MAX_TABLE_AXES = 60
 ROW_TOLERANCE = 0.01 + 1e-9
-_BINARY = ("false", "true")
+_BINARY: tuple[str, ...] = ("false", "true")
 
 
 class Family(NamedTuple):
@@ -78,7 +78,7 @@ def _rows(values: Numbers, shape: Sequence[int], what: str) -> Floats:
         row = int((errors > ROW_TOLERANCE).argmax())
         found = math.fsum(table.reshape(-1, shape[-1])[row].clip(max=1e300))
         raise InvalidModel(f"row {row + 1} of {what} sums to {found:.6g}, not 1")
-    return table / sums
+    return np.asarray(table / sums)
 
 
 def _chances(values: Numbers, count: int, what: str) -> Floats:
@@ -101,14 +101,18 @@ def _need_binary(node: Node, sizes: Sequence[int], why: str) -> None:
             raise InvalidModel(f"{why} needs two states, but {name!r} has {size}")
 
 
+def _rules(count: Count) -> int:
+    return sum(rule is not None for rule in (count.exactly, count.at_least, count.by_count))
+
+
 def _is_plain_sum(node: Node) -> bool:
     rule = node.distribution
-    return isinstance(rule, Count) and rule.exactly is rule.at_least is rule.by_count is None
+    return isinstance(rule, Count) and _rules(rule) == 0
 
 
 def _count_gate(node: Node, count: Count, sizes: list[int], size: int) -> Gate:
     where, reach = f"the count of {node.name!r}", sum(sizes) - len(sizes)
-    if sum(rule is not None for rule in (count.exactly, count.at_least, count.by_count)) > 1:
+    if _rules(count) > 1:
         raise InvalidModel(f"{where} has more than one of exactly, at_least and by_count")
     sensitivity = _rates(count.sensitivity, len(sizes), f"the sensitivity of {node.name!r}")
     specificity = _rates(count.specificity, len(sizes), f"the specificity of {node.name!r}")

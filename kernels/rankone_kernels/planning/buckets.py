@@ -6,7 +6,7 @@ import numpy as np
 
 from rankone_kernels.factors import PLAIN, Factors
 from rankone_kernels.jit import Array, Floats, Ints, inline, kernel, routine
-from rankone_kernels.machine import uniform
+from rankone_kernels.machine import cancelled, uniform
 from rankone_kernels.planning.plan import Plan, add_step, blank_plan, step_work
 
 _SMALL_STEP = 256.0  # triples below which a join is not worth a second thought
@@ -126,7 +126,7 @@ def _file(plan: Plan, rank: Array, heads: Array, links: Array, table: int) -> No
 
 
 @routine
-def _fill(builder: _Builder, rank: Array, heads: Array, links: Array) -> None:
+def _fill(builder: _Builder, rank: Array, heads: Array, links: Array, cancel: Ints) -> None:
     plan, state, bucket = builder.plan, builder.state, builder.bucket
     state[_LAST], state[_FULL], counting = plan.unit, 0, False
     for turn in range(len(heads)):
@@ -142,7 +142,7 @@ def _fill(builder: _Builder, rank: Array, heads: Array, links: Array) -> None:
             bucket[count], count, table = table, count + 1, links[table]
         if count and turn < len(rank):
             joined = _join_bucket(builder, count, counting)
-            if state[_FULL]:
+            if state[_FULL] or cancelled(cancel):
                 return
             _file(plan, rank, heads, links, joined)
     # What is left has no axis but a TOTAL. A factor there is its widest term, so it goes last.
@@ -154,7 +154,8 @@ def _fill(builder: _Builder, rank: Array, heads: Array, links: Array) -> None:
 
 
 @kernel
-def plan_of_order(factors: Factors, rank: Array) -> Plan:
+def plan_of_order(factors: Factors, rank: Array, cancel: Ints) -> Plan:
+    """The plan is incomplete if `cancel` is raised."""
     count = len(factors.tables)
     steps = count + len(rank) + 2
     state, bucket, keys = np.empty(2, np.int64), np.empty(count, np.int64), np.empty(count)
@@ -162,7 +163,7 @@ def plan_of_order(factors: Factors, rank: Array) -> Plan:
     room = 3 * len(factors.axes) + 64
     while True:
         plan = blank_plan(factors, steps, room)
-        _fill(_Builder(plan, state, bucket, keys), rank, heads, links)
+        _fill(_Builder(plan, state, bucket, keys), rank, heads, links, cancel)
         if not state[_FULL]:
             return Plan(plan.variables, plan.tables[: state[_LAST] + 1], plan.axes, plan.unit)
         room *= 4

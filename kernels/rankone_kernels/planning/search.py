@@ -3,6 +3,8 @@
 Effort is counted, not timed, so the same query always gets the same plan.
 """
 
+import math
+
 from rankone_kernels.errors import Cancelled, OverBudget
 from rankone_kernels.factors import Factors
 from rankone_kernels.planning.annealing import anneal
@@ -18,11 +20,12 @@ from rankone_kernels.planning.plan import ENTRY_WORK, STEP_WORK, Plan, measure, 
 from rankone_kernels.query import Budget, Cost
 
 _SHARE = 0.5  # of the work that a better plan could save
+_LEAST_STEP_WORK = STEP_WORK + 40  # no plan does better than tiny steps
 _CALL_WORK = 4e4
 _ORDER_WORK = 150.0  # for each axis of the plan that an order yields
 _MOVE_WORK = 300.0
-_PATIENCE = 1.5e9  # spent on a plan far past the budget; more as it comes near
-_NEAR = 1e3
+_KNEE = 2e9  # past this saving, searching gains less and less
+_PATIENCE = 1.5e10  # spent on a plan just past the budget; less on one far past it
 _MAX_ANNEALED_STEPS = 50_000
 _RULES = (MIN_FILL, MIN_SIZE, SWEEP, MIN_FILL)
 
@@ -81,13 +84,17 @@ class Search:
 
     def _allowance(self, budget: Budget, runs: float) -> float:
         if self.plan is None:
-            allowed = min(_SHARE * budget.work, _PATIENCE, 4 * self._order_work)
+            allowed = min(_PATIENCE / 100, 4 * self._order_work)
         elif self.cost.work > budget.work:
-            nearness = max(1.0, _NEAR * budget.work / self.cost.work) ** 0.5
-            allowed = min(_SHARE * budget.work, _PATIENCE * nearness)
+            allowed = _PATIENCE * max(0.01, math.sqrt(budget.work / self.cost.work))
         else:
-            allowed = _SHARE * min(self._saving * runs, budget.work)
-        return allowed - self._ordering_spent - self._annealing_spent
+            saving = max(self._saving * runs, 0)
+            allowed = min(_SHARE * saving, math.sqrt(_KNEE * saving))
+        return (
+            min(allowed, _PATIENCE, _SHARE * budget.work)
+            - self._ordering_spent
+            - self._annealing_spent
+        )
 
     def _anneal_next(self) -> bool:
         return (
@@ -100,7 +107,7 @@ class Search:
         largest, total, _, work = measure(plan)
         if self.plan is None or work < self.cost.work:
             self.plan, self.cost = plan, Cost(largest, total, work, 16 * total)
-            self._saving = work - STEP_WORK * (len(plan.tables) - plan.unit - 1)
+            self._saving = work - _LEAST_STEP_WORK * (len(plan.tables) - plan.unit - 1)
 
     def _try_order(self, budget: Budget) -> None:
         turn, self._orders = self._orders, self._orders + 1
@@ -109,7 +116,8 @@ class Search:
         rank, bits = elimination_order(self._factors, rule, turn, noise, budget.cancel.cell)
         check_cancelled(budget)
         if bits <= HOPELESS_BITS:
-            plan = plan_of_order(self._factors, rank)
+            plan = plan_of_order(self._factors, rank, budget.cancel.cell)
+            check_cancelled(budget)
             self._offer(plan)
             if turn == 0:
                 self._order_work = _CALL_WORK + _ORDER_WORK * plan.tables[-1]["end_axis"]

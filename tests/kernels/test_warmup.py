@@ -1,0 +1,29 @@
+import subprocess
+import sys
+
+# In a process of its own, since other tests have compiled whatever they reached.
+SCRIPT = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from rankone_kernels.warmup import is_compiled, warm_up
+
+warm_up()
+assert is_compiled()
+import pytest
+
+def signatures():
+    modules = [module for name, module in sys.modules.items() if name.startswith("rankone_k")]
+    kernels = [each for module in modules for each in vars(module).values()]
+    return {(k, s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures}
+
+warm = signatures()
+assert pytest.main(["-q", "tests/kernels/test_grid.py", "tests/kernels/test_model.py"]) == 0
+assert signatures() == warm, [kernel for kernel, _ in signatures() - warm]
+"""
+
+
+def test_no_query_compiles_after_the_warm_up(request):
+    run = subprocess.run(
+        [sys.executable, "-c", SCRIPT], cwd=request.config.rootpath, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
