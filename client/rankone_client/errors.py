@@ -77,8 +77,6 @@ class Unauthenticated(RankoneError):
     code = grpc.StatusCode.UNAUTHENTICATED
 
 
-CONNECTION_FAILED = "CONNECTION_FAILED"
-
 # What gRPC reports when a connection fails, or a proxy resets a call because its replica died.
 _BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL)
 _KINDS = {kind.code: kind for kind in RankoneError.__subclasses__()}
@@ -99,7 +97,7 @@ def from_call(call: Any, target: str) -> RankoneError:
     # With no ErrorInfo the failure is the connection's or a proxy's, so say which connection.
     message = f"the call to {target} failed: {call.details()}"
     if call.code() in _BROKEN:
-        return Unavailable(message, CONNECTION_FAILED)
+        return Unavailable(message, "CONNECTION_FAILED")
     return _make(call.code(), message, "", {})
 
 

@@ -36,6 +36,8 @@ def plot_replay(curves: Mapping[Method, Curves], title: str, path: Path) -> None
         if method not in curves:
             continue
         own = curves[method]
+        if own.refused:  # those steps are missing from the error panels
+            label += f"\n(refused {own.refused:,} times)"
         lines = [
             (size, np.log10(np.maximum(own.table_size, 1))),
             (latency, _running_median(own.latency_seconds)),

@@ -16,7 +16,7 @@ from google.protobuf.message import Message
 
 from rankone.v1.inference_pb2_grpc import InferenceServiceStub
 from rankone_client.channels import Endpoint
-from rankone_client.errors import CONNECTION_FAILED, Unavailable, from_call
+from rankone_client.errors import Unavailable, from_call
 
 T = TypeVar("T")
 
@@ -65,9 +65,10 @@ class Transport(ABC):
         try:
             return await self._attempt(rpc, request, timeout)
         except Unavailable as error:
-            # gRPC never retries once an answer has begun, but a query is safe to repeat.
+            # gRPC never retries once an answer has begun, and a proxy may have sent every attempt
+            # to a replica that is coming or going. Only under overload does a repeat do harm.
             left = deadline - time.monotonic()
-            if error.reason != CONNECTION_FAILED or self.is_closed or left <= 0:
+            if error.reason == "OVERLOADED" or self.is_closed or left <= 0:
                 raise
         return await self._attempt(rpc, request, left)
 

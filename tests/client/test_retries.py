@@ -18,9 +18,9 @@ ANSWER = pb.InferGridResponse(probabilities=[0.5])
 UNAVAILABLE = grpc.StatusCode.UNAVAILABLE.value[0]
 
 
-def shed(context):
+def shed(context, reason="OVERLOADED"):
     detail = Any()
-    detail.Pack(error_details_pb2.ErrorInfo(reason="OVERLOADED"))
+    detail.Pack(error_details_pb2.ErrorInfo(reason=reason))
     status = status_pb2.Status(code=UNAVAILABLE, message="full", details=[detail])
     context.abort_with_status(rpc_status.to_status(status))
 
@@ -70,6 +70,12 @@ def test_a_call_survives_a_fault_even_with_a_large_request(connect, fault):
         assert client.infer_grid(Grid(["." * 1_000_000], density=0.5)).probabilities == [[0.5]]
     assert len(server.deadlines) == 2
     assert max(server.deadlines) < 610
+
+
+def test_a_call_outlasts_a_draining_replica():
+    with faulty_server([lambda context: shed(context, "DRAINING")] * 5) as server:
+        with Client(server.target) as client:
+            assert client.infer_grid(GRID).probabilities == [[0.5]]
 
 
 def test_an_item_shed_from_a_stream_is_asked_again(connect):
