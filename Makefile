@@ -11,6 +11,10 @@ replay: .venv/.product
 test: .venv/.dev
 	$(BIN)/pytest
 
+# Needs the programs of .ci/install-tools.
+test-deploy: .venv/.dev
+	PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin" $(BIN)/pytest tests/deploy
+
 lint: .venv/.bench
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
