@@ -1,0 +1,149 @@
+"""What is asked: boards and evidence drawn from the seed, and the optional corpus."""
+
+import graphlib
+import gzip
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.measure import Floats
+from rankone_client import Grid, Noise
+from rankone_client.games import Game, new_game
+from rankone_kernels.model import Model
+from rankone_kernels.nodes import Field, Node, Table
+from rankone_server.formats import read_model
+
+T = TypeVar("T")
+Evidence: TypeAlias = NDArray[np.int32]  # a state for each variable, or −1 if it is unobserved
+NOISE = Noise(sensitivity=0.9, specificity=0.98)
+
+
+class Settings(NamedTuple):
+    seed: int
+    quick: bool
+    corpus: Path | None
+
+    def pick(self, full: T, quick: T) -> T:
+        return quick if self.quick else full
+
+    def seed_for(self, purpose: str) -> list[int]:
+        """A stream of its own, so that no input depends on which suites run."""
+        return [self.seed, zlib.crc32(purpose.encode())]
+
+
+def no_corpus(what: str) -> str:
+    return f"Skipped, since RANKONE_CORPUS is not set: {what}."
+
+
+def cases(corpus: Path, name: str) -> list[dict[str, Any]]:
+    with gzip.open(corpus / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def bnlearn(corpus: Path, name: str) -> Path:
+    return corpus / "bnlearn" / f"{name}.bif.gz"
+
+
+def expected_marginals(model: Model, marginals: Mapping[str, Sequence[float]]) -> Floats:
+    """A case's marginals end to end, with NaN for those that it does not give."""
+    variables = zip(model.names, model.sizes, strict=True)
+    return np.concatenate([marginals.get(name, [np.nan] * size) for name, size in variables])
+
+
+def load(path: Path) -> Model:
+    content = read_model(path.name, path.read_bytes())
+    return Model.from_field(content) if isinstance(content, Field) else Model.from_nodes(content)
+
+
+def replay(settings: Settings, purpose: str, games: int = 1) -> list[Grid]:
+    """The 350 steps of each game of 20 × 20 cells and 50 mines, with the exact total."""
+    played = (new_game(settings.seed_for(f"{purpose} {game}")) for game in range(games))
+    return [grid for game in played for grid in game.grids(exact_total=True)]
+
+
+def noisy_replay(settings: Settings, purpose: str, every: int) -> list[Grid]:
+    game = new_game(settings.seed_for(purpose), noise=NOISE)
+    return [game.grid(step, exact_total=False) for step in game.steps[every // 2 :: every]]
+
+
+def scattered(
+    settings: Settings, height: int, width: int, percents: Sequence[int], mines: int | None = None
+) -> list[Grid]:
+    """A new board for each share of cells revealed at random. A fifth are mines, unless given."""
+    cells = height * width
+
+    def deal(index: int) -> Game:
+        seed = settings.seed_for(f"scattered {height} {width} {index}")
+        return new_game(seed, height, width, mines or cells // 5)
+
+    steps = [cells * percent // 100 for percent in percents]
+    return [deal(index).grid(step, exact_total=True) for index, step in enumerate(steps)]
+
+
+def marks(grid: Grid) -> NDArray[np.int64]:
+    """Each cell's clue by row and column, or −1 if it is hidden."""
+    codes = np.array([list(row.encode()) for row in grid.rows])
+    return np.where(codes == ord("."), -1, codes - ord("0"))
+
+
+class Network(NamedTuple):
+    """A network of full tables."""
+
+    nodes: list[Node]
+    parents: list[list[int]]
+    tables: list[Floats]  # normalised, with an axis for each parent and then the node's own
+
+    @classmethod
+    def read(cls, path: Path) -> "Network":
+        nodes = read_model(path.name, path.read_bytes())
+        assert isinstance(nodes, list)
+        index = {node.name: variable for variable, node in enumerate(nodes)}
+        parents = [[index[name] for name in node.parents] for node in nodes]
+        tables = []
+        for node, own in zip(nodes, parents, strict=True):
+            assert isinstance(node.distribution, Table)
+            shape = [*(len(nodes[parent].states) for parent in own), len(node.states)]
+            table = np.reshape(node.distribution.values, shape)
+            tables.append(table / table.sum(-1, keepdims=True))
+        return cls(nodes, parents, tables)
+
+    def sample(self, seed: Sequence[int], count: int) -> list[Evidence]:
+        """Distinct queries: each is a draw from the network, with a random fifth of it observed."""
+        random, draws = np.random.default_rng(seed), 2 * count  # some to spare for repeats
+        states = np.zeros((draws, len(self.nodes)), np.int32)
+        for variable in graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order():
+            sums = self.tables[variable][tuple(states[:, self.parents[variable]].T)].cumsum(-1)
+            states[:, variable] = (random.random((draws, 1)) * sums[..., -1:] >= sums).sum(-1)
+        ranks = random.random(states.shape).argsort(axis=1)
+        states[ranks >= round(len(self.nodes) / 5)] = -1
+        return list({row.tobytes(): row for row in states}.values())[:count]
+
+    def named(self, evidence: Evidence) -> dict[str, str]:
+        pairs = zip(self.nodes, evidence.tolist(), strict=True)
+        return {node.name: node.states[state] for node, state in pairs if state >= 0}
+
+
+class Instance(NamedTuple):
+    """A problem of the UAI competition, with its published answer."""
+
+    field: Field
+    evidence: Evidence
+    marginals: Floats
+
+    @classmethod
+    def read(cls, corpus: Path, name: str) -> "Instance":
+        path = corpus / "uai" / f"{name}.uai.gz"
+        field = read_model(path.name, path.read_bytes())
+        assert isinstance(field, Field)
+        pairs = np.array(path.with_suffix(".evid").read_text().split()[1:], int)
+        evidence = np.full(len(field.sizes), -1, np.int32)
+        evidence[pairs[::2]] = pairs[1::2]
+        # After "MAR" and the number of variables comes each one's size, then its marginal.
+        numbers = np.array(path.with_suffix(".MAR").read_text().split()[2:], float)
+        lengths = np.add(field.sizes, 1)
+        return cls(field, evidence, np.delete(numbers, lengths.cumsum() - lengths))
