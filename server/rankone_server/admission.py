@@ -1,8 +1,8 @@
 """Which calls the server takes, and the bytes that they hold until their answers are sent."""
 
 import asyncio
+import math
 import time
-from enum import Enum, auto
 
 from rankone_server import metrics
 from rankone_server.errors import Draining, Overloaded, Starting, past_limit
@@ -12,15 +12,11 @@ from rankone_server.settings import Settings
 _CALL_BYTES = 16 << 10
 # A request is held as bytes and parsed. An answer is an array, then bytes, then gRPC's copy.
 _COPIES = 3
+# Of --max-held. So a call alone always fits, and leaves room for small ones.
+_LARGEST_SHARE = 0.75
 # A drain stops waiting for open streams once none has had an item for this long.
 _QUIET_STREAM_SECONDS = 3.0
 _DRAIN_POLL_SECONDS = 0.02
-
-
-class Phase(Enum):
-    STARTING = auto()
-    SERVING = auto()
-    DRAINING = auto()
 
 
 class Call:
@@ -41,21 +37,23 @@ class Admission:
     """Use it on the event loop only."""
 
     def __init__(self, settings: Settings) -> None:
-        self.phase = Phase.STARTING
+        self.serving = False
+        self._draining = False
         self._settings = settings
         self._held = 0
         self._streams = 0
         self._latest_stream_item = 0.0
-        metrics.SERVING.set_function(lambda: self.phase is Phase.SERVING)
+        metrics.SERVING.set_function(lambda: self.serving)
         metrics.HELD_LIMIT.set(settings.max_held)
         metrics.HELD.set_function(lambda: self._held)
         metrics.OPEN_STREAMS.set_function(lambda: self._streams)
 
     def check_serving(self) -> None:
-        if self.phase is Phase.STARTING:
-            raise Starting("the server is loading its kernels; a first start takes about a minute")
-        if self.phase is Phase.DRAINING:
+        if self.serving:
+            return
+        if self._draining:
             raise Draining("the server is shutting down")
+        raise Starting("the server is loading its kernels; a first start takes about a minute")
 
     def expect_answer(self, call: Call, nbytes: int) -> None:
         """Adds to the predicted size of the call's answer, and refuses one too large."""
@@ -68,9 +66,8 @@ class Admission:
         """Counts what the call holds by now. Call it before each wait."""
         needed = _CALL_BYTES + _COPIES * (call.request_bytes + call.answer_bytes)
         others = self._held - call.held
-        # A call alone always fits, and one large call leaves room for small ones.
-        needed = min(needed, self._settings.max_held * 3 // 4) or 1
-        if others and others + needed > self._settings.max_held:
+        needed = min(needed, math.ceil(_LARGEST_SHARE * self._settings.max_held))
+        if others + needed > self._settings.max_held:
             message = f"the calls in progress hold {others:,} bytes already (--max-held)"
             raise Overloaded(message, limit="max_held")
         self._held = others + needed
@@ -96,7 +93,7 @@ class Admission:
 
     async def drain(self) -> None:
         """Refuses new calls, and returns once those in flight have ended or fallen quiet."""
-        self.phase = Phase.DRAINING
+        self.serving, self._draining = False, True
         while self._held or (
             self._streams and time.monotonic() - self._latest_stream_item < _QUIET_STREAM_SECONDS
         ):

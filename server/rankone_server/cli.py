@@ -82,7 +82,7 @@ _OPTIONS: list[click.Parameter] = [
     _option("--model-cache", size, _share(8), "Memory for the models that callers send."),
     _option("--drain-delay", seconds, 0, "How long new calls are still taken after SIGTERM."),
     _option("--drain-timeout", seconds, 60, "How long a drain waits for calls in flight."),
-    _option("--max-connection-age", seconds, None, "Makes clients reconnect this often."),
+    _option("--max-connection-age", number, None, "Seconds after which clients must reconnect."),
     _option("--tls-cert", _FILE, None, "The server's certificate chain, in PEM."),
     _option("--tls-key", _FILE, None, "Its private key, in PEM."),
     _option("--tls-client-ca", _FILE, None, "Requires client certificates signed by these CAs."),

@@ -1,5 +1,6 @@
 """The server's own failures, and the one place where any failure becomes a gRPC status."""
 
+import asyncio
 from typing import NoReturn, TypeAlias
 
 import grpc
@@ -82,6 +83,7 @@ def past_limit(limit: str, maximum: int, cause: str) -> LimitExceeded:
 def explain(error: Exception) -> InferenceError:
     """What to tell the caller about any exception. One that we did not foresee is logged."""
     if isinstance(error, InferenceError):
+        detach(error)
         return error
     log_fault(error)
     if isinstance(error, MemoryError):
@@ -113,7 +115,16 @@ async def abort(context: Context, error: InferenceError) -> NoReturn:
     status = rpc_status.to_status(
         status_pb2.Status(code=item.code, message=item.message, details=[info])
     )
-    await context.abort(status.code, status.details, status.trailing_metadata)
+    try:
+        await context.abort(status.code, status.details, status.trailing_metadata)
+    except grpc.aio.AbortError as signal:
+        asyncio.get_running_loop().call_soon(detach, signal)  # once gRPC has caught it
+        raise
+
+
+def detach(error: BaseException) -> None:
+    """Drops the error's frames. They hold the request in a cycle, which would be freed late."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
 
 
 def clip(text: str, size: int = _MAX_MESSAGE_BYTES) -> str:

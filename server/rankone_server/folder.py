@@ -50,6 +50,8 @@ class ModelFolder:
         latest = max((since for _, since in self._pending.values()), default=0.0)
         time.sleep(max(0.0, latest + _SETTLE_SECONDS - time.monotonic()))
         self._poll()
+        if not self._served:
+            log(logging.WARNING, "no_models", f"{self._path} holds no model file yet")
 
     def watch(self) -> NoReturn:
         while True:

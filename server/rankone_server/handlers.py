@@ -1,13 +1,15 @@
 """What each RPC does, from a parsed request to the bytes of its response. It knows no transport."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from rankone.v1 import inference_pb2 as pb
 from rankone_kernels.errors import InferenceError
+from rankone_kernels.query import Stats
 from rankone_server import metrics, wire
 from rankone_server.admission import Admission, Call
-from rankone_server.errors import InvalidRequest, Unavailable, code_of, past_limit
+from rankone_server.errors import InvalidRequest, Unavailable, code_of, detach, past_limit
 from rankone_server.registry import Registry
 from rankone_server.scheduler import Scheduler, Solver
 from rankone_server.settings import Settings
@@ -22,8 +24,10 @@ _Source = str | Content | None
 
 # Python goes through a request of this size in a millisecond or two.
 _LOOP_REQUEST_BYTES = 32 << 10
+_LOOP_ANSWER_BYTES = 256 << 10
 # Guesses that only choose where a query is tried first. A cell is a byte of its request.
 _SECONDS_PER_CELL = 1.5e-7
+_SECONDS_PER_NOISY_GRID = 1e-3
 _SECONDS_PER_QUERY = 5e-6
 _SECONDS_PER_VARIABLE = 1e-7
 
@@ -55,7 +59,8 @@ class Handlers:
         requests = batch.requests[:]
         outcomes: dict[int, Outcome] = {}
         # One model at a time, so that a batch of many never holds them all.
-        for source, indices in await self._decode(call, _group_by_model, batch):
+        groups = await self._decode(call, partial(_group_by_model, batch), requests)
+        for source, indices in groups:
             own = await self._networks(source, [requests[index] for index in indices], call)
             if len(own) == len(requests):
                 return wire.results(own)
@@ -96,6 +101,9 @@ class Handlers:
         cells = call.request_bytes  # at most
         self._admission.expect_answer(call, 8 * cells + wire.RESULT_OVERHEAD * len(requests))
         seconds = _SECONDS_PER_CELL * cells
+        for request in requests:
+            if request.HasField("noise"):
+                seconds += _SECONDS_PER_NOISY_GRID
         return await self._solve(solve_grids, requests, seconds, metrics.GRID, call)
 
     async def _networks(
@@ -107,7 +115,8 @@ class Handlers:
             raise
         except InferenceError as error:
             metrics.QUERIES[call.rpc, _label(source), code_of(error).name] += len(requests)
-            return [error.with_traceback(None)] * len(requests)
+            detach(error)
+            return [error] * len(requests)
         self._admission.expect_answer(call, await self._decode(call, model.answer_bytes, requests))
         each = model.query_seconds + _SECONDS_PER_VARIABLE * len(model.model.names)
         seconds = (_SECONDS_PER_QUERY + each) * len(requests)
@@ -142,8 +151,11 @@ class Handlers:
                 call.method, metrics.METHODS.get(method, metrics.NONE)
             )
         outcomes = None
+        small = (
+            call.request_bytes <= _LOOP_REQUEST_BYTES and call.answer_bytes <= _LOOP_ANSWER_BYTES
+        )
         # The other methods may have to fit a decomposition first, whatever the budget.
-        if not any(methods) and call.request_bytes <= _LOOP_REQUEST_BYTES:
+        if small and not any(methods):
             outcomes = self._scheduler.solve_if_tiny(solve, requests, seconds)
         if outcomes is None:
             self._admission.hold(call)
@@ -152,11 +164,13 @@ class Handlers:
         return outcomes
 
 
-def _group_by_model(batch: pb.BatchInferRequest) -> list[tuple[_Source, list[int]]]:
+def _group_by_model(
+    batch: pb.BatchInferRequest, requests: list[pb.InferRequest]
+) -> list[tuple[_Source, list[int]]]:
     """The indices of the requests on each model."""
     shared: list[int] = []
     groups: dict[tuple[bool, str], tuple[_Source, list[int]]] = {}
-    for index, request in enumerate(batch.requests):
+    for index, request in enumerate(requests):
         source = source_of(request)
         if source is None:
             shared.append(index)
@@ -179,15 +193,18 @@ def _label(model: LoadedModel | _Source) -> str:
 
 
 def _record(rpc: str, model: str, methods: Sequence[int], outcomes: Sequence[Outcome]) -> None:
-    answered = 0
+    # Queries computed together have the same stats, which are then observed once.
+    answered: dict[tuple[int, Stats], int] = {}
     for method, outcome in zip(methods, outcomes, strict=True):
         if isinstance(outcome, Reply):
-            answered += 1
-            stats = outcome.stats
-            table_size, rank, seconds = metrics.BY_METHOD[method]
-            table_size.observe(stats.max_table_size)
-            rank.observe(stats.max_rank)
-            seconds.observe(stats.compute_seconds)
+            key = method, outcome.stats
+            answered[key] = answered.get(key, 0) + 1
         else:
+            detach(outcome)
             metrics.QUERIES[rpc, model, code_of(outcome).name] += 1
-    metrics.QUERIES[rpc, model, "OK"] += answered
+    for (method, stats), times in answered.items():
+        table_size, rank, seconds = metrics.BY_METHOD[method]
+        table_size.observe(stats.max_table_size, times)
+        rank.observe(stats.max_rank, times)
+        seconds.observe(stats.compute_seconds, times)
+    metrics.QUERIES[rpc, model, "OK"] += sum(answered.values())

@@ -13,12 +13,15 @@ from rankone_server.errors import Overloaded
 
 T = TypeVar("T")
 
+# With every lane full a job gets a third of a core, and only then can it be stopped.
+_TRIES_TO_MOVE = 3
+
 
 class Lane:
     """Lets `slots` jobs run at once, first come first served. Use it on the event loop only.
 
     A job that runs for more than `seconds` moves to one of the `slower` lanes without stopping.
-    If they are all full, its flag is raised instead.
+    If they stay full for twice as long again, its flag is raised instead.
     """
 
     def __init__(
@@ -116,16 +119,17 @@ class _Job:
             self._timer.cancel()
         self._lane.leave()
 
-    def _occupy(self, lane: Lane) -> None:
+    def _occupy(self, lane: Lane, tries: int = _TRIES_TO_MOVE) -> None:
         self._lane = lane
         if lane.slower:
-            self._timer = asyncio.get_running_loop().call_later(lane.seconds, self._outlast)
+            self._timer = asyncio.get_running_loop().call_later(lane.seconds, self._move, tries)
 
-    def _outlast(self) -> None:
-        slower = self._lane.free_slower_lane()
-        if slower is None:
+    def _move(self, tries: int) -> None:
+        if slower := self._lane.free_slower_lane():
+            slower.running += 1
+            self._lane.leave()
+            self._occupy(slower)
+        elif tries > 1:
+            self._occupy(self._lane, tries - 1)
+        else:
             self.cancel.set()
-            return
-        slower.running += 1
-        self._lane.leave()
-        self._occupy(slower)

@@ -1,8 +1,9 @@
 """Decides where queries run, so that long ones never hold up short ones or health checks.
 
 Queries that should take microseconds are tried on the event loop, under a budget that keeps them
-so. All others start in the short lane and move to slower lanes as they prove long. Each lane has a
-thread for each core, and the operating system shares the cores among the lanes.
+so. Others start in the short lane, or if a large batch in the next, and move to slower lanes as
+they prove long. Each lane has a thread for each core, and the operating system shares the cores
+among the lanes.
 """
 
 import asyncio
@@ -26,9 +27,11 @@ _LOOP_SECONDS = 4e-4
 _LOOP_QUERIES = 8
 _LOOP_WORK = 2e5
 _SHORT_SECONDS = 0.05
-_MEDIUM_SECONDS = 2.0
-# Well under what a core does, so that work predicted to fit a lane nearly always does.
-_SURE_WORK_PER_SECOND = 5e8
+_MEDIUM_SECONDS = 1.0
+# A guess of seconds a query may rest on one odd query, so it counts for this much at most.
+_TRUSTED_SECONDS = 1e-3
+# Under what a core does, so that work predicted to fit a lane nearly always does.
+_SURE_WORK_PER_SECOND = 1e9
 # A part of a batch smaller than this is not worth a thread of its own.
 _PART_SECONDS = 5e-4
 _PART_QUERIES = 4
@@ -77,15 +80,15 @@ class Scheduler:
 
     async def solve(self, solve: Solver[R], requests: Sequence[R], seconds: float) -> list[Outcome]:
         """The outcomes from the lanes. A large batch is dealt out over the idle cores."""
+        surely_long = min(seconds, _TRUSTED_SECONDS * len(requests)) > _SHORT_SECONDS
+        lane = self._short.slower[0] if surely_long else self._short
         parts = min(
             self._idle_cores(), len(requests) // _PART_QUERIES, int(seconds / _PART_SECONDS)
         )
         if parts <= 1:
-            return await self._solve_from(self._short, solve, requests, alone=True)
+            return await self._solve_from(lane, solve, requests, alone=True)
         tasks = [
-            asyncio.create_task(
-                self._solve_from(self._short, solve, requests[part::parts], alone=False)
-            )
+            asyncio.create_task(self._solve_from(lane, solve, requests[part::parts], alone=False))
             for part in range(parts)
         ]
         try:

@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
 from rankone_kernels.warmup import cache_folder, is_compiled, warm_up
-from rankone_server.admission import Admission, Phase
+from rankone_server.admission import Admission
 from rankone_server.example import example_models
 from rankone_server.folder import ModelFolder
 from rankone_server.handlers import Handlers
@@ -28,6 +28,8 @@ from rankone_server.settings import Settings, StartupError
 
 # How long the event loop may have to wait for the GIL while a thread runs Python.
 _SWITCH_SECONDS = 5e-4
+# Python's 700 would start the collector many times in each batch, to find nothing.
+_YOUNG_OBJECTS = 10_000
 # After a drain, the time for the last answers and statuses to leave.
 _FLUSH_SECONDS = 1.0
 # gRPC's own queue of calls that the loop has not picked up. It cancels those past this size, with
@@ -82,6 +84,7 @@ class _Server:
         if interceptors and credentials is None:
             log(logging.WARNING, "token_without_tls", "without TLS the token travels in the clear")
         await self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
+        logging.getLogger("grpc._cython.cygrpc").addFilter(_is_worth_logging)
 
         main = grpc.aio.server(interceptors=interceptors, options=_options(settings))
         methods = method_handlers(self._handlers, self._admission)
@@ -126,14 +129,15 @@ class _Server:
 
     async def open(self) -> None:
         gc.freeze()  # else each full collection would go through all of Numba
+        gc.set_threshold(_YOUNG_OBJECTS)
         sys.setswitchinterval(_SWITCH_SECONDS)
-        self._admission.phase = Phase.SERVING
+        self._admission.serving = True
         await self._set_health(health_pb2.HealthCheckResponse.SERVING)
 
     async def drain(self) -> None:
         await self._health.enter_graceful_shutdown()
         log(logging.INFO, "draining", "finishing the calls in flight")
-        if self._admission.phase is Phase.SERVING:
+        if self._admission.serving:
             await asyncio.sleep(self._settings.drain_delay)
         try:
             await asyncio.wait_for(self._admission.drain(), self._settings.drain_timeout)
@@ -179,6 +183,11 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         age_ms = int(min(1000 * settings.max_connection_age, _INT32_MAX))
         options.append(("grpc.max_connection_age_ms", age_ms))
     return options
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """gRPC logs an error whenever a caller leaves while its answer is being sent."""
+    return not (record.exc_info and isinstance(record.exc_info[1], grpc.aio.InternalError))
 
 
 def _address(host: str, port: int) -> str:

@@ -70,7 +70,7 @@ class _MethodTable:
                 _count_cancelled(rpc, call.model, context)
                 raise
             except Exception as error:
-                outcome = explain(error).with_traceback(None)
+                outcome = explain(error)
             finally:
                 _observe(call)
                 if call.held:  # until the caller has read the answer
@@ -91,7 +91,7 @@ class _MethodTable:
             try:
                 outcome = await respond(_parse(kind, data), call)
             except Exception as error:
-                outcome = explain(error).with_traceback(None)
+                outcome = explain(error)
                 metrics.QUERIES[rpc, call.model, code_of(outcome).name] += 1
             _observe(call)
             await context.write(wire.results([outcome]))

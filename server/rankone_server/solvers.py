@@ -179,5 +179,5 @@ def _method(number: int) -> Method:
 def _with_refusals(outcomes: list[Outcome], refused: dict[int, InferenceError]) -> list[Outcome]:
     """Puts back, each at its index, the requests that never reached the engine."""
     for index, error in refused.items():
-        outcomes.insert(index, error.with_traceback(None))
+        outcomes.insert(index, error)
     return outcomes

@@ -51,8 +51,8 @@ def tangle(roots):
     )
 
 
-def slow_batch(size=1000, roots=22):
-    """Tens of milliseconds a query."""
+def slow_batch(size, roots):
+    """Tens of milliseconds a query with 24 roots, and twice that for each one more."""
     query = tangle(roots)
     requests = [
         pb.InferRequest(

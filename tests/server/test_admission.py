@@ -25,7 +25,7 @@ from tests.server.running import health, running_server, until
 
 LIMITS = {
     "RANKONE_CORES": "1",
-    "RANKONE_MAX_QUEUE": "2",
+    "RANKONE_MAX_QUEUE": "1",
     "RANKONE_MAX_BATCH": "2000",
     "RANKONE_MAX_MESSAGE": "2MB",
     "RANKONE_MAX_ANSWER": "10MB",
@@ -88,7 +88,7 @@ def test_a_small_request_for_a_huge_answer_is_refused_before_it_runs(small):
 
 
 def test_a_query_past_the_work_budget(small):
-    error = refusal(small.stub.Infer, tangle(35))
+    error = refusal(small.stub.Infer, tangle(45))
     assert kind(error) == ("RESOURCE_EXHAUSTED", "OVER_BUDGET")
     assert float(error.metadata["work"]) > 1e10
 
@@ -100,22 +100,25 @@ def test_a_deadline_stops_the_work(small):
     until(lambda: small.metric("rankone_requests_total", code="DEADLINE_EXCEEDED") == expired + 1)
 
 
+def test_a_caller_that_leaves_at_any_moment_leaves_nothing_behind(small):
+    for milliseconds in range(1, 100, 4):
+        code = small.stub.InferGrid.future(WIDE_GRID, timeout=milliseconds / 1000).code()
+        assert code.name in ("OK", "DEADLINE_EXCEEDED", "UNAVAILABLE")
+
+
 def test_long_queries_are_shed_while_short_ones_and_health_go_on(small):
     short = tangle(12)
     expected = marginals(small.stub.Infer(short))["r0"]
-    batch = slow_batch(300, roots=24)
+    batch = slow_batch(2000, roots=24)
     with ExitStack() as calls:
 
         def start():
             return calls.enter_context(cancelling(small.stub.BatchInfer.future(batch)))
 
-        for lane, state, count in [
-            ("long", "running", 1),
-            ("long", "queued", 1),
-            ("long", "queued", 2),
-        ]:
-            start()
-            until(lambda: small.metric(f"rankone_{state}_jobs", lane=lane) == count)  # noqa: B023
+        start()
+        until(lambda: small.metric("rankone_running_jobs", lane="long"))
+        start()
+        until(lambda: small.metric("rankone_queued_jobs", lane="long"))
         error = error_of(start().exception())
         assert kind(error) == ("UNAVAILABLE", "OVERLOADED")
         assert error.metadata["limit"] == "max_queue"
@@ -123,7 +126,11 @@ def test_long_queries_are_shed_while_short_ones_and_health_go_on(small):
         assert health(small.channel) == "SERVING"
         assert small.stub.InferGrid(SMALL_GRID).probabilities == SMALL_GRID_ANSWER
         assert marginals(small.stub.Infer(short))["r0"] == pytest.approx(expected)
-        assert 0 < until(lambda: small.metric("rankone_memory_reserved_bytes")) <= 1e9
+
+
+def test_large_queries_reserve_their_memory(small):
+    with cancelling(small.stub.BatchInfer.future(slow_batch(100, roots=27))):
+        assert until(lambda: small.metric("rankone_memory_reserved_bytes")) <= 1e9
 
 
 def test_a_burst_is_answered_rightly_or_shed(small):

@@ -27,6 +27,7 @@ DOCUMENTED = {
     ("NOT_FOUND", "MODEL_NOT_FOUND"),
     ("RESOURCE_EXHAUSTED", "OVER_BUDGET"),
 }
+METHODS = list(pb.DESCRIPTOR.services_by_name["InferenceService"].methods)
 GRIDS = "InferGrid", grid_request
 NETWORKS = "Infer", infer_request
 seeds = pytest.mark.parametrize("seed", range(int(os.environ.get("RANKONE_FUZZ_SEEDS", 3))))
@@ -35,6 +36,7 @@ seeds = pytest.mark.parametrize("seed", range(int(os.environ.get("RANKONE_FUZZ_S
 @pytest.fixture(scope="module")
 def checked_server():
     with running_server("--max-work", "1e8", NUMBA_BOUNDSCHECK="1") as server:
+        assert server.ports
         yield server
 
 
@@ -123,9 +125,7 @@ def test_get_model(checked, seed):
 
 
 @seeds
-@pytest.mark.parametrize(
-    "method", pb.DESCRIPTOR.services_by_name["InferenceService"].methods, ids=lambda m: m.name
-)
+@pytest.mark.parametrize("method", METHODS, ids=lambda m: m.name)
 def test_spoilt_bytes(checked, method, seed):
     rng = random.Random(seed)
     send = checked.channel.stream_unary(f"/{method.containing_service.full_name}/{method.name}")

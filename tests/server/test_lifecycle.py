@@ -99,8 +99,8 @@ def test_a_drain_finishes_calls_and_streams_in_flight():
         readers = psutil.Process(server.process.pid).children()
         watch = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
         assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
-        batch = stub.BatchInfer.future(slow_batch(60))
-        until(lambda: server.metric("rankone_memory_reserved_bytes"))
+        batch = stub.BatchInfer.future(slow_batch(60, roots=24))
+        until(lambda: server.metric("rankone_running_jobs", lane="medium"))
         items = queue.SimpleQueue()
         stream = stub.StreamInferGrid(iter(items.get, None))
         until(lambda: server.metric("rankone_open_streams"))

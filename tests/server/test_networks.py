@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import math
 
 import pytest
@@ -196,6 +197,9 @@ def test_get_model_gives_variables_and_cost(stub):
 
 
 def test_get_model_says_what_is_over_the_budget(stub):
-    cost = stub.GetModel(pb.GetModelRequest(network=tangle(50).network)).cost
+    scopes = [f"2 {a} {b} " for a, b in itertools.combinations(range(50), 2)]
+    text = f"MARKOV 50 {'2 ' * 50} {len(scopes)} {''.join(scopes)} {'4 1 2 3 5 ' * len(scopes)}"
+    file = pb.ModelFile(name="clique.uai", content=text.encode())
+    cost = stub.GetModel(pb.GetModelRequest(file=file)).cost
     assert not cost.within_budget
     assert cost.max_table_size > 2**40

@@ -1065,8 +1065,8 @@ Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015
 
 @_typing.final
 class Cost(_message.Message):
-    """The predicted cost of all marginals with nothing observed and nothing dropped. Evidence and
-    fewer targets usually lower it.
+    """The predicted cost of all marginals with nothing observed. Fewer targets lower it. Evidence
+    usually does too, but can raise it: an observed node ties its parents together.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
