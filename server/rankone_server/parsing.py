@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from rankone_kernels.errors import Cancelled, InferenceError
@@ -93,6 +94,8 @@ def _answer(connection: Connection) -> None:
 
 def _serve_parent() -> None:
     logs.configure("WARNING")
+    with suppress(OSError):  # Linux only: short of memory, kill this process and not the server
+        Path("/proc/self/oom_score_adj").write_text("1000")
     connection = Connection(sys.stdin.fileno())
     with suppress(EOFError, ConnectionError):  # the server has gone
         while True:

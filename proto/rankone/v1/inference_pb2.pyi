@@ -647,8 +647,8 @@ class ModelFile(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Its extension gives the format: .bif, .xml, .bifxml, .net, .xdsl, .uai or .json, then
-    optionally .gz.
+    """Its extension gives the format: .bif, .xml, .bifxml, .xmlbif, .net, .xdsl, .uai or .json,
+    then optionally .gz.
     """
     content: _builtins.bytes
     """The file's bytes."""
