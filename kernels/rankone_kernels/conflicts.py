@@ -24,7 +24,9 @@ def fails(impossible: Callable[[], bool]) -> bool:
         return False
 
 
-def narrow(observations: Sequence[int], impossible: Callable[[list[int]], bool], budget: Budget) -> list[int]:
+def narrow(
+    observations: Sequence[int], impossible: Callable[[list[int]], bool], budget: Budget
+) -> list[int]:
     """A subset that is still impossible, and minimal if time allows. Early ones are preferred."""
     deadline = time.monotonic() + budget.work * _SECONDS_PER_WORK
     needed: list[int] = []

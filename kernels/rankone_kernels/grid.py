@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
