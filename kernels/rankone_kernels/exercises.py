@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from rankone_kernels.errors import InferenceError
 from rankone_kernels.factors import NO_POWERS
 from rankone_kernels.grid import Grid, infer_grids
 from rankone_kernels.grids.clean import CleanProblem
 from rankone_kernels.grids.groups import NO_TOTAL
-from rankone_kernels.grids.quick import read_cells
+from rankone_kernels.grids.reading import read_grid
 from rankone_kernels.model import Model, Query
 from rankone_kernels.nodes import Count, Node, Table
 from rankone_kernels.planning.annealing import anneal
@@ -30,8 +28,7 @@ def exercise_grids() -> None:
     _require(infer_grids(grids, budget))
 
     # Only large boards search at length, or run a tape on complex numbers.
-    cells, _ = read_cells(np.frombuffer("".join(rows).encode(), np.uint8), len(rows[0]), False)
-    problem = CleanProblem(cells.reshape(len(rows) + 4, -1))
+    problem = CleanProblem(read_grid(grids[0]))
     factors = problem.factors(1.0, NO_TOTAL)
     search = Search(factors, budget)
     assert search.plan is not None

@@ -1,5 +1,6 @@
 """What every query takes and gives, whether it comes from a grid or a network."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ class Budget:
     way to ask "answer this only if it is tiny".
     """
 
-    work: float = 5e11  # multiply-adds; a core does about 2e9 a second
+    work: float = 5e11  # multiply-adds; a core does 1e9 to 2e9 a second
     memory: int = 4 << 30  # bytes
     threads: int = 1  # cores that one large query may use
     cancel: CancelFlag = field(default_factory=CancelFlag)
@@ -70,6 +71,11 @@ class Cost(NamedTuple):
     work: float
     memory_bytes: float
 
+    def stats(self, decomposed_nodes: int, max_rank: int, method: Method) -> Stats:
+        """Those of a query that ran this plan, before it is timed."""
+        largest, total = int(self.max_table_size), int(self.total_table_size)
+        return Stats(largest, total, decomposed_nodes, max_rank, 0.0, method == Method.BORDER_RANK)
+
 
 class Answer(NamedTuple):
     """The marginals of one query."""
@@ -77,3 +83,8 @@ class Answer(NamedTuple):
     probabilities: NDArray[np.float64]  # a grid's cells by row, or the targets' states end to end
     log_evidence: float  # 0 for a grid
     stats: Stats
+
+    def timed(self, started: float) -> "Answer":
+        return self._replace(
+            stats=self.stats._replace(compute_seconds=time.perf_counter() - started)
+        )

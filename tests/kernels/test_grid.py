@@ -31,7 +31,7 @@ def roots(monkeypatch):
         vouched.append(solution is not None)
         return solution
 
-    monkeypatch.setattr("rankone_kernels.grid._QUICK_CELLS", 0)
+    monkeypatch.setattr("rankone_kernels.grids.quick._MAX_CELLS", 0)
     monkeypatch.setattr(priors, "_WIDEST_COUNT", -1)
     monkeypatch.setattr(priors, "total_by_roots", spy)
     return vouched

@@ -135,6 +135,12 @@ def weigh_free_cells(free: int, fewest: int, odds: float, values: Floats, powers
 
 
 @kernel
+def even_odds(mines: int, cells: int) -> float:
+    """Odds under which independent cells hold about so many mines."""
+    return (mines + 0.5) / (cells - mines + 0.5)
+
+
+@kernel
 def free_range(free: int, reach: int, mines: int) -> tuple[int, int]:
     """The fewest mines that the free cells may hold, and the number of counts from there on."""
     fewest = max(0, mines - reach)

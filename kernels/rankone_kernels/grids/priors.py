@@ -8,9 +8,8 @@ import numpy as np
 from rankone_kernels.contraction.runner import Outcome
 from rankone_kernels.errors import OverBudget
 from rankone_kernels.factors import Factors
-from rankone_kernels.grids.groups import NO_TOTAL, free_range, share_of_mines
+from rankone_kernels.grids.groups import NO_TOTAL, even_odds, free_range, share_of_mines
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
-from rankone_kernels.grids.quick import even_odds
 from rankone_kernels.grids.roots import TYPICAL_RUNS, total_by_roots
 from rankone_kernels.jit import Floats
 from rankone_kernels.planning.search import Search

@@ -1,79 +1,89 @@
 """Solves a batch of small boards in one compiled call.
 
-These are the steps of `clean.py` with the first plan that comes to hand. Whatever needs a
+These are the steps of `solving.py` with the first plan that comes to hand. Whatever needs a
 decision, such as a large plan, a lost range or an error to explain, is left to that module.
 """
 
 import math
+import struct
+import time
+from collections.abc import Sequence
 
 import numpy as np
 
+from rankone_kernels.contraction.fitting import TAPE_BYTES, TAPE_WORK
 from rankone_kernels.contraction.playback import entry_count, play
 from rankone_kernels.contraction.tape import record_tape
-from rankone_kernels.grids.deduction import BORDER, CONSISTENT, HIDDEN, MINE, OUTSIDE, deduce
+from rankone_kernels.grids.deduction import BORDER, CONSISTENT, deduce
 from rankone_kernels.grids.groups import (
     NO_TOTAL,
+    even_odds,
     find_frontier,
     free_range,
     group_factors,
     share_of_mines,
     write_chances,
 )
-from rankone_kernels.jit import Array, Floats, Ints, kernel, routine
+from rankone_kernels.grids.reading import Grid, read_cells
+from rankone_kernels.jit import Floats, Ints, kernel
 from rankone_kernels.machine import cancelled, range_lost, watch_range
 from rankone_kernels.planning.buckets import plan_of_order
 from rankone_kernels.planning.ordering import HOPELESS_BITS, MIN_SIZE, elimination_order
+from rankone_kernels.query import Answer, Budget, Stats
 
-HEIGHT, WIDTH, MINES, DENSITY, TRUST_FLAGS = range(5)  # the columns of a batch's settings
-MAX_GROUPS = 4000
-UNSOLVED = -1
+_SETTINGS = struct.Struct("5d")  # for each board
+_HEIGHT, _WIDTH, _MINES, _DENSITY, _TRUST_FLAGS = range(5)
+_MAX_CELLS, _MAX_GROUPS, _MAX_TRIPLES = 100_000, 4000, 2e5
+_UNSOLVED = -1
 
 
-@kernel
-def read_cells(text: Array, width: int, trust_flags: bool) -> tuple[Array, bool]:
-    """A board with its border, and whether every character was a cell."""
-    padded, flag = width + 2 * BORDER, MINE if trust_flags else HIDDEN
-    cells, unknown = np.empty((len(text) // width + 2 * BORDER) * padded, np.uint8), False
-    for cell in range(len(cells)):
-        cells[cell] = OUTSIDE
-    for row in range(len(text) // width):
-        _read_row(
-            text[row * width : (row + 1) * width], flag, cells[(row + BORDER) * padded + BORDER :]
+def answer_quickly(grids: Sequence[Grid], budget: Budget) -> list[Answer | None]:
+    started = time.perf_counter()
+    texts, settings = [], []
+    for rows, mines, density, sensitivity, specificity, trust, method in grids:
+        text = "".join(rows)
+        suits = (
+            not method
+            and sensitivity == specificity == 1
+            and (density is not None if mines is None else density is None and mines >= 0)
+            and 0 < len(text) <= _MAX_CELLS
+            and len(text) == len(rows) * max(map(len, rows))
         )
-    for index in range(len(text)):
-        mark = text[index]
-        unknown |= (np.uint8(mark - 48) > 8) & (mark != 46) & (mark != 70)
-    return cells, not unknown
-
-
-@routine
-def _read_row(text: Array, flag: int, cells: Array) -> None:
-    for column in range(len(text)):
-        mark = text[column]  # "." is 46, "0" is 48 and "F" is 70
-        cells[column] = HIDDEN if mark == 46 else flag if mark == 70 else mark - 48
+        texts.append(text if suits else "")
+        size = (len(rows), len(rows[0])) if suits else (0, 0)
+        settings.append(
+            _SETTINGS.pack(*size, NO_TOTAL if mines is None else mines, density or 0, trust)
+        )
+    # Bytes reach a kernel sooner than arrays do, which counts in a call of one board.
+    marks = "".join(texts).encode("ascii", "replace")
+    limit = min(_MAX_TRIPLES, budget.work / TAPE_WORK, budget.memory / TAPE_BYTES)
+    chances, counts = _solve_boards(marks, b"".join(settings), limit, budget.cancel.cell)
+    seconds = (time.perf_counter() - started) / (len(grids) or 1)
+    return [
+        Answer(chances[first:end], 0.0, Stats(largest, total, nodes, rank, seconds, False))
+        if largest != _UNSOLVED
+        else None
+        for first, end, largest, total, nodes, rank in counts.tolist()
+    ]
 
 
 @kernel
-def even_odds(mines: int, cells: int) -> float:
-    """Odds under which independent cells hold about so many mines."""
-    return (mines + 0.5) / (cells - mines + 0.5)
-
-
-@kernel
-def solve_boards(text: Array, settings: Floats, limit: float, cancel: Ints) -> tuple[Floats, Ints]:
-    """The chances of all boards end to end, and for each the counts of `Stats` or UNSOLVED.
+def _solve_boards(marks: bytes, packed: bytes, limit: float, cancel: Ints) -> tuple[Floats, Ints]:
+    """The chances of all boards end to end; and for each, where they lie and its counts.
 
     No board takes more than `limit` triples.
     """
-    chances, stats = np.empty(len(text)), np.empty((len(settings), 4), np.int64)
+    text, settings = np.frombuffer(marks, np.uint8), np.frombuffer(packed, np.float64)
+    chances, counts = np.empty(len(text)), np.empty((len(settings) // 5, 6), np.int64)
     end = 0
-    for index in range(len(settings)):
-        setting, stats[index, 0] = settings[index], UNSOLVED
-        width, mines, density = int(setting[WIDTH]), int(setting[MINES]), setting[DENSITY]
-        first, end = end, end + width * int(setting[HEIGHT])
-        if cancelled(cancel) or (mines == NO_TOTAL and not 2.0**-60 < density < 1):
+    for index in range(len(counts)):
+        setting, stats = settings[5 * index :], counts[index]
+        width, mines, density = int(setting[_WIDTH]), int(setting[_MINES]), setting[_DENSITY]
+        first, end = end, end + width * int(setting[_HEIGHT])
+        stats[0], stats[1], stats[2] = first, end, _UNSOLVED
+        if first == end or cancelled(cancel) or (mines == NO_TOTAL and not 2.0**-60 < density < 1):
             continue
-        cells, readable = read_cells(text[first:end], width, setting[TRUST_FLAGS] != 0)
+        cells, readable = read_cells(text[first:end], width, setting[_TRUST_FLAGS] != 0)
         if not readable:
             continue
         board, failed = deduce(cells, width + 2 * BORDER)
@@ -85,7 +95,7 @@ def solve_boards(text: Array, settings: Floats, limit: float, cancel: Ints) -> t
             if not 0 <= mines <= frontier.free + frontier.reach:
                 continue
             odds = even_odds(mines, frontier.free + frontier.reach)
-        if len(frontier.groups) > min(MAX_GROUPS, limit / 16):
+        if len(frontier.groups) > min(_MAX_GROUPS, limit / 16):
             continue
 
         watch_range()
@@ -110,12 +120,16 @@ def solve_boards(text: Array, settings: Floats, limit: float, cancel: Ints) -> t
             continue
 
         if mines != NO_TOTAL:
-            fewest, counts = free_range(frontier.free, frontier.reach, mines)
-            free_weights = weights[len(factors.values) - counts : len(factors.values)]
+            fewest, length = free_range(frontier.free, frontier.reach, mines)
+            free_weights = weights[len(factors.values) - length : len(factors.values)]
             density = share_of_mines(free_weights, fewest, frontier.free)
         write_chances(board, frontier, factors.tables, weights, density, chances[first:end])
-        stats[index, 0], stats[index, 1] = tape.largest, len(store) - 1
-        stats[index, 2], stats[index, 3] = len(frontier.clues), 0
+        stats[2], stats[3], stats[4], stats[5] = (
+            tape.largest,
+            len(store) - 1,
+            len(frontier.clues),
+            0,
+        )
         for clue in range(len(frontier.clues)):
-            stats[index, 3] = max(stats[index, 3], factors.variables[clue].size)
-    return chances, stats
+            stats[5] = max(stats[5], factors.variables[clue].size)
+    return chances, counts

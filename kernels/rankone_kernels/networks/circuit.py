@@ -99,14 +99,9 @@ def _normalise(row: Floats, starts: Ints) -> None:
 
 @kernel
 def _answer(
-    tape: Tape,
-    constants: Floats,
-    starts: Ints,
-    weights: Floats,
-    store: Array,
-    gradients: Array,
-    cancel: Ints,
+    tape: Tape, constants: Floats, starts: Ints, weights: Floats, stores: Array, cancel: Ints
 ) -> Floats:
+    store, gradients = stores[: len(stores) // 2], stores[len(stores) // 2 :]
     for index in range(len(constants)):
         put(store, starts[-1] + index, constant(store, constants[index]))
     log_sums, shifts = np.empty(len(weights)), np.empty(len(tape.steps), np.int64)
@@ -128,40 +123,31 @@ class Circuit:
         )
         self._work = 3.0 * len(self._tape.triples) + 30.0 * len(self._tape.steps)
 
-    def lanes(self, queries: int) -> int:
-        return LANES if queries > 2 else 1
-
-    def memory(self, queries: int) -> int:
-        return 16 * self.entries * self.lanes(queries)
-
-    def work(self, queries: int) -> float:
-        """For each of so many queries."""
-        lanes = self.lanes(queries)
-        each = self._work * (1 if lanes == 1 else 2 if self.memory(queries) < _CACHED_BYTES else 3)
-        return (each * math.ceil(queries / lanes) + self.memory(queries) / 8) / queries
+    def fits(self, queries: int, work: float, memory: int) -> bool:
+        """Whether so many queries take at most this work each, and this memory."""
+        lanes = _lanes(queries)
+        size = 16 * self.entries * lanes
+        each = self._work * (1 if lanes == 1 else 2 if size < _CACHED_BYTES else 3)
+        return size <= memory and each * math.ceil(queries / lanes) + size / 8 <= work * queries
 
     def answer(self, weights: Floats, budget: Budget) -> Floats:
         """Turns each row of weights into marginals, and returns the logs of their sums.
 
         A row with impossible evidence, or too small a sum, stays as it is and gets NaN.
         """
-        lanes = self.lanes(len(weights))
-        with reserved(budget, self.memory(len(weights))):
+        lanes = _lanes(len(weights))
+        with reserved(budget, 16 * self.entries * lanes):
             if lanes == 1:
-                store, gradients = np.empty((2, self.entries))
+                stores: Array = np.empty(2 * self.entries)
             else:
-                store, gradients = aligned(2 * self.entries * lanes, weights.dtype).reshape(
-                    2, -1, lanes
-                )
+                stores = aligned(2 * self.entries * lanes, weights.dtype).reshape(-1, lanes)
             return _answer(
-                self._tape,
-                self._constants,
-                self._starts,
-                weights,
-                store,
-                gradients,
-                budget.cancel.cell,
+                self._tape, self._constants, self._starts, weights, stores, budget.cancel.cell
             )
+
+
+def _lanes(queries: int) -> int:
+    return LANES if queries > 2 else 1
 
 
 def circuit_work(search: Search) -> float:

@@ -1,7 +1,9 @@
-"""Checks a query's evidence, and turns it into a weight for each state of each variable."""
+"""Checks queries, and turns their evidence into a weight for each state of each variable."""
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from rankone_kernels.errors import InvalidEvidence
 from rankone_kernels.jit import Array, Floats, Ints, kernel
 from rankone_kernels.networks.validation import Checked
 from rankone_kernels.nodes import Numbers
+from rankone_kernels.query import Method
 
 UNOBSERVED = -1
 _MOST_LISTED = 30
@@ -19,31 +22,53 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
 
 
+class Query(NamedTuple):
+    evidence: Array  # a state index for each variable, or −1 if it is unobserved
+    likelihoods: Mapping[int, Numbers] = MappingProxyType({})
+    targets: tuple[int, ...] | None = None  # None means all
+    method: Method = Method.DEFAULT
+
+
+class Batch(NamedTuple):
+    weights: Floats  # [query, state], with the variables' states end to end
+    columns: dict[tuple[int, ...], Ints]  # where each set of targets lies in a row
+    errors: dict[int, InvalidEvidence]  # by query
+
+
 @kernel
-def hard_weights(evidence: Array, starts: Ints) -> tuple[Floats, Ints]:
-    """For each row of state indices its weights, and a variable with no such state or else −1."""
-    weights, faults = np.empty((len(evidence), starts[-1])), np.empty(len(evidence), np.int64)
+def _hard_weights(evidence: Array, starts: Ints) -> tuple[Floats, bool]:
+    """The weights of rows of state indices, and whether every index was valid."""
+    weights, valid = np.empty((len(evidence), starts[-1])), True
     for row in range(len(evidence)):
-        faults[row] = -1
         for variable in range(len(starts) - 1):
             state, first, end = evidence[row, variable], starts[variable], starts[variable + 1]
-            if not UNOBSERVED <= state < end - first:
-                faults[row] = variable
+            valid &= UNOBSERVED <= state < end - first
             for index in range(first, end):
                 weights[row, np.uint64(index)] = (state == UNOBSERVED) | (state == index - first)
-    return weights, faults
+    return weights, valid
 
 
-def check_index(model: Checked, variable: int) -> None:
+def _check_states(model: Checked, starts: Ints, evidence: Array) -> None:
+    if len(evidence) != len(model.names):
+        raise InvalidEvidence(
+            f"the packed evidence has {len(evidence)} states, "
+            f"and the model has {len(model.names)} variables"
+        )
+    for variable in np.flatnonzero((evidence < UNOBSERVED) | (evidence >= np.diff(starts))):
+        raise InvalidEvidence(
+            f"{model.names[variable]!r} has no state {evidence[variable]}: "
+            f"the indices from 0 are {some_of(model.states[variable])}"
+        )
+
+
+def _check_index(model: Checked, variable: int) -> None:
     if not 0 <= variable < len(model.names):
         raise InvalidEvidence(f"there is no variable {variable}: the model has {len(model.names)}")
 
 
-def weigh_likelihoods(
-    model: Checked, starts: Ints, likelihoods: Mapping[int, Numbers], weights: Floats
-) -> None:
+def _weigh(model: Checked, starts: Ints, likelihoods: Mapping[int, Numbers], row: Floats) -> None:
     for variable, values in likelihoods.items():
-        check_index(model, variable)
+        _check_index(model, variable)
         where, size = f"the likelihood of {model.names[variable]!r}", len(model.states[variable])
         if len(values) != size:
             raise InvalidEvidence(
@@ -51,4 +76,34 @@ def weigh_likelihoods(
             )
         if not all(0 <= value < math.inf for value in values):
             raise InvalidEvidence(f"{where} must be finite and not negative")
-        weights[starts[variable] : starts[variable + 1]] *= values
+        row[starts[variable] : starts[variable + 1]] *= values
+
+
+def _columns(model: Checked, starts: Ints, targets: tuple[int, ...]) -> Ints:
+    for variable in (min(targets), max(targets)) if targets else ():
+        _check_index(model, variable)
+    chosen = np.array(targets, np.int64)
+    ends = starts[chosen + 1]
+    sizes = ends - starts[chosen]
+    return np.asarray(np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes))
+
+
+def read_queries(model: Checked, starts: Ints, queries: Sequence[Query]) -> Batch:
+    count = len(model.names)
+    rows = [
+        evidence if len(evidence) == count else np.full(count, UNOBSERVED - 1)
+        for evidence, _, _, _ in queries
+    ]
+    weights, valid = _hard_weights(np.array(rows, np.int64), starts)
+    batch = Batch(weights, {}, {})
+    for index, (evidence, likelihoods, targets, _) in enumerate(queries):
+        try:
+            if not valid:
+                _check_states(model, starts, evidence)
+            if likelihoods:
+                _weigh(model, starts, likelihoods, weights[index])
+            if targets is not None and targets not in batch.columns:
+                batch.columns[targets] = _columns(model, starts, targets)
+        except InvalidEvidence as error:
+            batch.errors[index] = error.with_traceback(None)
+    return batch

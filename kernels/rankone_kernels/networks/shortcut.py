@@ -12,7 +12,7 @@ from rankone_kernels.networks.lazy import setup_work
 from rankone_kernels.networks.plans import private_copy
 from rankone_kernels.networks.validation import Family
 from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget
+from rankone_kernels.query import Budget, Stats
 
 _AT_LOAD_WORK = 4e7  # a circuit that costs more is built once lazy queries have cost as much
 _CHAIN_ENTRIES = 2e4  # of all gates, past which count axes are worth planning afresh
@@ -34,7 +34,7 @@ class Shortcut:
         gates = [
             family.distribution for family in families if isinstance(family.distribution, Gate)
         ]
-        self.gates, self.max_rank = (
+        self.gates, self._max_rank = (
             len(gates),
             max((gate.rule.shape[1] for gate in gates), default=0),
         )
@@ -59,9 +59,14 @@ class Shortcut:
         if self._pending and self._price <= min(self._lazy_work + queries * lazy, budget.work):
             self._build(budget)
         circuit = self._circuit
-        if circuit and circuit.work(queries) <= min(lazy, budget.work):
-            return circuit if circuit.memory(queries) <= budget.memory else None
-        return None
+        return (
+            circuit
+            if circuit and circuit.fits(queries, min(lazy, budget.work), budget.memory)
+            else None
+        )
+
+    def stats(self, circuit: Circuit, seconds: float) -> Stats:
+        return Stats(circuit.largest, circuit.entries, self.gates, self._max_rank, seconds, False)
 
     def _build(self, budget: Budget) -> None:
         if self._lock.acquire(blocking=False):

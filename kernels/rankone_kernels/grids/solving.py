@@ -1,0 +1,98 @@
+"""Solves one grid, of any size and by any method, or explains why it is impossible."""
+
+import math
+
+import numpy as np
+
+from rankone_kernels.conflicts import fails, listing, narrow, trial_budget
+from rankone_kernels.errors import ImpossibleEvidence, OverBudget
+from rankone_kernels.gates import checked
+from rankone_kernels.grids.cellwise import CellwiseProblem
+from rankone_kernels.grids.clean import CleanProblem
+from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE, SAFE
+from rankone_kernels.grids.priors import solve_with_density, solve_with_total
+from rankone_kernels.grids.problem import Problem, Unsatisfiable
+from rankone_kernels.grids.reading import Grid, read_grid
+from rankone_kernels.jit import Array
+from rankone_kernels.query import Answer, Budget, Method
+
+
+def solve_grid(grid: Grid, budget: Budget) -> Answer:
+    cells = read_grid(grid)
+    try:
+        exact = _solve(cells, grid, Method.DEFAULT, budget)
+    except Unsatisfiable as failure:
+        raise _explain(cells, grid, failure.near, budget) from None
+    if grid.method == Method.DEFAULT:
+        return exact
+    # Only the default's answer shows what rounding has cost another method.
+    try:
+        chances, _, stats = _solve(cells, grid, grid.method, budget)
+    except Unsatisfiable:
+        chances, stats = np.full(len(exact.probabilities), math.nan), exact.stats
+    return Answer(
+        checked(chances, exact.probabilities, grid.method, stats.max_table_size), 0.0, stats
+    )
+
+
+def _solve(cells: Array, grid: Grid, method: Method, budget: Budget) -> Answer:
+    density, noise = grid.density, (grid.sensitivity, grid.specificity)
+    if density in (0, 1):
+        cells, density = np.where(cells == HIDDEN, np.uint8(MINE if density else SAFE), cells), 0.5
+    if method == Method.DEFAULT and noise == (1, 1):
+        clean = CleanProblem(cells)
+        try:
+            return _answer(clean, density, grid.mines, budget)
+        except OverBudget as error:
+            if error.metadata["limit"] != "memory":
+                raise
+        cells = clean.deduced_cells()  # dense tables can trade time for memory, as a tape cannot
+    likely = density or (grid.mines or 0) / max(int((cells == HIDDEN).sum()), 1)
+    return _answer(CellwiseProblem(cells, noise, method, likely), density, grid.mines, budget)
+
+
+def _answer(problem: Problem, density: float | None, mines: int | None, budget: Budget) -> Answer:
+    if density is None:
+        solution = solve_with_total(problem, mines or 0, budget)
+    else:
+        solution = solve_with_density(problem, density, budget)
+    stats = solution.cost.stats(problem.decomposed_nodes, problem.max_rank, problem.method)
+    return Answer(problem.chances(solution), 0.0, stats)
+
+
+def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> ImpossibleEvidence:
+    flat, width = cells.ravel(), cells.shape[1]
+    (observed,) = ((flat < BLANK) | (flat == MINE)).nonzero()
+    if near is not None:
+        distances = np.maximum(
+            abs(observed // width - near // width), abs(observed % width - near % width)
+        )
+        observed = observed[distances.argsort(kind="stable")]
+    silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(flat == MINE, np.uint8(HIDDEN), flat))
+    budget = trial_budget(budget)
+
+    def impossible(places: list[int], total: bool) -> bool:
+        kept = silent.copy()
+        kept[places] = flat[places]
+        prior = grid if total or grid.mines is None else grid._replace(mines=None, density=0.5)
+        try:
+            _solve(kept.reshape(cells.shape), prior, Method.DEFAULT, budget)
+        except Unsatisfiable:
+            return True
+        return False
+
+    def describe(cell: int) -> str:
+        row, column = divmod(cell, width)
+        what = "flag" if flat[cell] == MINE else flat[cell]
+        return f"the {what} at row {row + 1 - BORDER}, column {column + 1 - BORDER}"
+
+    total = (
+        grid.mines is not None
+        and near is None
+        and not fails(lambda: impossible(observed.tolist(), False))
+    )
+    conflict = narrow(observed.tolist(), lambda places: impossible(places, total), budget)
+    prior = f"exactly {grid.mines} mine{'s' * (grid.mines != 1)}" if total else "mines"
+    prior += f" at density {grid.density:g}" if grid.density in (0, 1) else ""
+    fits = listing(conflict, describe) or f"the {int((silent == HIDDEN).sum())} hidden cells"
+    return ImpossibleEvidence(f"no placement of {prior} fits {fits}")
