@@ -113,6 +113,8 @@ def _network(settings: Settings, name: str, path: Path, server: Server) -> Workl
         peers.pyagrum_network(peers.SHAFER_SHENOY, network),
     )
 
+    model.prepare(engine.DEFAULT_BUDGET)
+
     def by_command(queries: Sequence[Evidence], watch: Stopwatch) -> list[Outcome]:
         options = [f"--evidence={key}={state}" for key, state in network.named(queries[0]).items()]
         printed = remote.command(
@@ -162,8 +164,8 @@ def _echo_server(cells: int) -> Iterator[Server]:
 def _cancellation(settings: Settings, server: Server) -> Row:
     """The server's CPU time after a cancel is how long the kernel went on, with no polling."""
     stub = cache(lambda: remote.connect(server.target))
-    rows = ["." * 17 if row % 2 == 0 else ".2" * 8 + "." for row in range(17)]
-    request = pb.InferGridRequest(rows=rows, mines=58)
+    rows = ["." * 25 if row % 2 == 0 else ".2" * 12 + "." for row in range(25)]
+    request = pb.InferGridRequest(rows=rows, mines=125)
 
     def cancel_after(delays: Sequence[float], watch: Stopwatch) -> list[Outcome]:
         call = stub().InferGrid.future(request)
@@ -173,7 +175,7 @@ def _cancellation(settings: Settings, server: Server) -> Row:
             time.sleep(0.3)
         return [np.empty(0) if was_running else f"it ended before the cancel, {call.code().name}"]
 
-    delays = np.random.default_rng(settings.seed).uniform(0.02, 0.8, settings.pick(8, 2)).tolist()
+    delays = np.random.default_rng(settings.seed).uniform(0.02, 3, settings.pick(8, 2)).tolist()
     ours = remote.measure_at(server, cancel_after, delays, [], clock=cpu_clock(server.pid))
     return Row(
         "server CPU after a long call is cancelled", ours, None, [within("worst", ours.worst, 0.05)]

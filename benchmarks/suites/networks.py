@@ -1,8 +1,8 @@
 """All marginals of the bnlearn networks.
 
 Each query observes its own random fifth of a draw from the network, and none is asked twice of one
-model. A model plans better and builds its circuit with use, so each row starts from a new model
-and first answers as many other queries as it times, in the same way. pyAgrum keeps one engine for
+model. Each row starts from a model that is prepared as a served one is, and first answers as many
+other queries as it times, in the same way. pyAgrum keeps one engine for
 the network. A batch is an eighth of the queries, or at least 8, and ratios are of medians.
 BatchInfer is timed around the Python client, with evidence by name.
 """
@@ -89,6 +89,7 @@ def _network(
     references = or_reversed({peer: own.outcomes for peer, own in theirs.items()}, network, queries)
 
     model = Model.from_nodes(network.nodes)
+    model.prepare(engine.DEFAULT_BUDGET)
     solve = engine.network(lambda: model)
     alone = measure(solve, queries, warm_up=warm_up)
     yield Row(f"{name}, one at a time", alone, check(alone, references))

@@ -12,6 +12,9 @@ from rankone_client.codecs import A, Codec, Q
 from rankone_client.errors import DeadlineExceeded, RankoneError, Unavailable
 from rankone_client.transports import Pipe, finish
 
+# A proxy that cannot pass more on stalls the connection, requests included.
+_BYTES_AHEAD = 4 << 20
+
 
 class _Item(NamedTuple):
     """A query that awaits its outcome."""
@@ -21,6 +24,7 @@ class _Item(NamedTuple):
     message: Any
     shape: Any
     unsent: RankoneError | None  # why it could not be written
+    answer_bytes: int = 0
 
 
 class AsyncStream(Generic[Q, A]):
@@ -49,13 +53,13 @@ class AsyncStream(Generic[Q, A]):
         message: Any = codec.stream_type()
         try:
             message.request.SetInParent()
-            shape, _ = codec.write(query, message.request)
+            shape, answer_bytes = codec.write(query, message.request)
         except RankoneError as error:
             self._items.append(_Item(query, codec, None, None, error))
             return
         if not self._items and time.monotonic() - self._opened > self._caller.timeout / 2:
             await self._hang_up()  # a call has a deadline: move on before it passes
-        self._items.append(_Item(query, codec, message, shape, None))
+        self._items.append(_Item(query, codec, message, shape, None, answer_bytes))
         if self._pipe is None:
             self._open()
         else:
@@ -76,12 +80,12 @@ class AsyncStream(Generic[Q, A]):
         return await self.receive()
 
     async def map(self, queries: Iterable[Q], ahead: int = 32) -> AsyncIterator[A | RankoneError]:
-        """Yields each query's answer or error, with up to `ahead` queries in flight."""
+        """Yields each query's answer or error, with up to `ahead` queries or 4 MiB in flight."""
         self._require_idle()
         try:
             for query in queries:
                 await self.send(query)
-                if self.pending >= ahead:
+                while self._items and (self.pending >= ahead or self._awaited() > _BYTES_AHEAD):
                     yield await self._outcome()
             while self.pending:
                 yield await self._outcome()
@@ -93,6 +97,9 @@ class AsyncStream(Generic[Q, A]):
         """Ends the call, and abandons the pending queries."""
         await self._hang_up()
         self._items.clear()
+
+    def _awaited(self) -> int:
+        return sum(item.answer_bytes for item in self._items)
 
     def _require_idle(self) -> None:
         if self._items:

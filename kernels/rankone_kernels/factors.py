@@ -83,7 +83,9 @@ def assemble(
     axes = np.zeros(ranks.sum(), AXIS)
     if blocks:
         axes["variable"] = np.concatenate([block.scopes for block in blocks], axis=None)
-        axes["extent"] = [e for shape, n in zip(shapes, counts, strict=True) for e in shape * n]
+        axes["extent"] = [
+            e for shape, n in zip(shapes, counts.tolist(), strict=True) for e in shape * n
+        ]
     sinks = np.array([block.sink for block in blocks], bool).repeat(counts)
     axes["sink"][tables["end_axis"][sinks] - 1] = True
 

@@ -70,6 +70,10 @@ class Model:
                 raise InvalidEvidence(f"{name!r} has no state {state!r}: it has {valid}") from None
         return encoded
 
+    def prepare(self, budget: Budget) -> None:
+        """Does now what would otherwise wait until queries had shown it to be worth its time."""
+        self._shortcut.build(budget)
+
     def cost(self, budget: Budget) -> Cost:
         """Of all marginals with nothing observed."""
         return self._solver.cost(budget)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rankone.v1 import inference_pb2 as pb
 from rankone_kernels.model import Model
 from rankone_kernels.nodes import Field, Node
-from rankone_kernels.query import CancelFlag
+from rankone_kernels.query import Budget, CancelFlag
 from rankone_server import metrics
 from rankone_server.formats import model_name
 from rankone_server.formats.network import nodes_of
@@ -17,6 +17,7 @@ from rankone_server.solvers import LoadedModel
 ID_PREFIX = "sha256/"  # no file's name has a slash
 _ID_DIGITS = 40
 _QUICK_NETWORK_BYTES = 32 << 10
+_PREPARING_BYTES = 256 << 20
 
 
 class Content(NamedTuple):
@@ -32,6 +33,8 @@ class Content(NamedTuple):
         try:
             read = self.read(cancel)
             model = Model.from_field(read) if isinstance(read, Field) else Model.from_nodes(read)
+            if name:  # a served model will be asked often
+                model.prepare(Budget(memory=_PREPARING_BYTES, cancel=cancel))
             loaded = LoadedModel(model, self.id, name)
             result = "ok"
             return loaded

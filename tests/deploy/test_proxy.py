@@ -204,3 +204,12 @@ def test_many_open_streams_leave_room_for_other_calls(cluster):
         for _ in range(150):  # HAProxy's own limit is 100 calls on a connection
             answer = streams.enter_context(client.infer_grid_stream()).ask(Grid(["1."], mines=1))
             assert answer.probabilities.tolist() == [[0, 1]]
+
+
+def test_a_stream_of_large_answers_does_not_stall_in_the_proxy(cluster):
+    cluster.start_replica("127.0.0.2")
+    cluster.start_proxy()
+    until(lambda: cluster.replicas_in_use() == 1)
+    grids = [Grid(["." * 1000] * 1000, density=0.25)] * 40
+    with Client(cluster.target, timeout=PATIENCE) as client, client.infer_grid_stream() as stream:
+        assert [answer.probabilities.mean() for answer in stream.map(grids)] == [0.25] * 40

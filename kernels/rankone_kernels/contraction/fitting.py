@@ -166,6 +166,18 @@ def tape_cost(search: Search) -> Cost:
     return Cost(largest, total, work, 12 * triples + (TAPE_BYTES - 12) * total)
 
 
+def _in_order_of_use(plan: Plan) -> tuple[Plan, Array]:
+    """Moves the factors' values, so that a long tape reads its memory from front to back."""
+    steps, tables = plan.tables[plan.unit + 1 :], plan.tables
+    used = np.stack([steps["left"], steps["right"]], axis=1).ravel()
+    used = used[used < plan.unit]
+    sizes = tables["size"][used].astype(np.int64)
+    firsts = sizes.cumsum() - sizes
+    order = np.arange(sizes.sum()) + (tables["first_value"][used] - firsts).repeat(sizes)
+    tables["first_value"][used] = firsts
+    return plan, order
+
+
 @contextmanager
 def tape_runner(factors: Factors, search: Search, budget: Budget) -> Iterator[Runner]:
     """A tape, with its memory reserved for as long as it is in use."""
@@ -173,8 +185,8 @@ def tape_runner(factors: Factors, search: Search, budget: Budget) -> Iterator[Ru
     if search.plan is None or cost.work > budget.work or cost.memory_bytes > budget.memory:
         raise over_budget(cost, budget)
     with reserved(budget, cost.memory_bytes):
-        plan = replan(factors, search.plan)  # depth first, so that a step finds its tables in cache
-        tape = record_tape(plan, factors.values, float(MAX_TRIPLES), budget.cancel.cell)
+        plan, order = _in_order_of_use(replan(factors, search.plan))
+        tape = record_tape(plan, factors.values[order], float(MAX_TRIPLES), budget.cancel.cell)
         check_cancelled(budget)
         if not len(tape.steps):
             raise over_budget(
@@ -182,4 +194,4 @@ def tape_runner(factors: Factors, search: Search, budget: Budget) -> Iterator[Ru
             )
         work = TAPE_WORK * len(tape.triples) + STEP_WORK * len(tape.steps)
         entries = float(tape.steps[-1]["end_entry"] - 1)
-        yield TapeRunner(tape, Cost(tape.largest, entries, work, cost.memory_bytes))
+        yield TapeRunner(tape, order, Cost(tape.largest, entries, work, cost.memory_bytes))

@@ -15,6 +15,8 @@ from rankone_kernels.contraction.tape import Tape
 from rankone_kernels.jit import Array, Ints, inline, kernel, routine
 from rankone_kernels.machine import cancelled, range_lost, watch_range
 
+_CLEARED_AHEAD = 256
+
 
 @inline
 def entry_count(tape: Tape) -> int:
@@ -28,13 +30,16 @@ def play(tape: Tape, store: Array, gradients: Array, shifts: Ints, cancel: Ints)
 
     The gradients are those of that last entry.
     """
-    root, exponent = entry_count(tape) - 1, 0
+    root, exponent, cleared = entry_count(tape) - 1, 0, tape.steps[0].first_entry
     put(store, tape.steps[0].first_entry - 1, constant(store, 1.0))
-    clear(store, tape.steps[0].first_entry, root + 1)
+    clear(store, root, root + 1)
     for index in range(len(tape.steps)):
         step = tape.steps[index]
         if cancelled(cancel):
             return 0
+        if step.end_entry > cleared:  # in stretches that are still in cache when they are filled
+            first, cleared = cleared, min(step.end_entry + _CLEARED_AHEAD, root + 1)
+            clear(store, first, cleared)
         for at in range(np.uint64(step.first_triple), np.uint64(step.end_triple)):
             triple = tape.triples[at]
             accumulate(store, triple.out, get(store, triple.left), get(store, triple.right))

@@ -50,8 +50,6 @@ def aligned(count: int, dtype: np.dtype[np.generic]) -> Array:
 
 
 class Runner(ABC):
-    """Immutable, so any number of threads may evaluate at once."""
-
     cost: Cost
 
     @property
@@ -74,9 +72,12 @@ class Runner(ABC):
 
         `harmless` may vouch for an outcome that had an underflow. Signed values run only once.
         """
-        with np.errstate(all="ignore"):
-            doubles = values * np.ldexp(1.0, powers) if len(powers) else values
-        if doubles is values or (np.abs(doubles[values != 0]) > 1e-300).all() or _signed(values):
+        doubles, in_range = values, True
+        if powers.any():
+            with np.errstate(all="ignore"):
+                doubles = values * np.ldexp(1.0, powers)
+            in_range = bool((np.abs(doubles[values != 0]) > 1e-300).all())
+        if in_range or _signed(values):
             outcome = self.run(doubles, budget)
             if not outcome.lost or _signed(values):
                 return outcome
@@ -100,22 +101,29 @@ def _outcome(values: Array, gradients: Array, root: Array, exponent: int, lost: 
 
 
 class TapeRunner(Runner):
-    def __init__(self, tape: Tape, cost: Cost) -> None:
+    """For one thread, since it keeps its stores: fresh memory costs as much as a run."""
+
+    def __init__(self, tape: Tape, order: Ints, cost: Cost) -> None:
         self._tape, self.cost = tape, cost
+        self._order, self._places = order, np.empty_like(order)  # of the values in the store
+        self._places[order] = np.arange(len(order))
+        self._memory = np.empty(2 * (tape.steps[-1]["first_entry"] + 1), complex)
 
     @property
     def complex_work(self) -> float:
         return self.cost.work / 2  # the rest was recording
 
     def run(self, values: Array, budget: Budget) -> Outcome:
-        store, gradients = np.empty((2, self._tape.steps[-1]["first_entry"] + 1), values.dtype)
-        store[: len(values)] = values
+        store, gradients = self._memory.view(values.dtype)[: len(self._memory)].reshape(2, -1)
+        values.take(self._order, out=store[: len(values)], mode="clip")
         exponent, lost = play_once(self._tape, store, gradients, budget.cancel.cell)
         check_cancelled(budget)
-        return _outcome(values, gradients[: len(values)], store[-1], exponent, lost)
+        return _outcome(values, gradients.take(self._places), store[-1], exponent, lost)
 
 
 class DenseRunner(Runner):
+    """Immutable, so any number of threads may run it at once."""
+
     def __init__(self, schedule: Schedule, cost: Cost) -> None:
         self._schedule, self.cost = schedule, cost
 

@@ -106,6 +106,17 @@ def multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @instruction
+def non_zero(_: Any, value: Any) -> Any:
+    """A bit for each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.fcmp_ordered("!=", args[0], _DOUBLES(None))
+        return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(pack), generate
+
+
+@instruction
 def lane(_: Any, value: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(*args)

@@ -1,6 +1,8 @@
 """Clues as gates over single cells: noisy clues, and the talk's three methods."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import NamedTuple
@@ -25,50 +27,54 @@ from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Method
 
 
-class _Clue(NamedTuple):
-    """All that a clue's table depends on."""
-
-    reading: int
-    hidden: int
-    mines: int  # known ones among its neighbours
-    safe: int
-
-
 class _Form(NamedTuple):
     """A clue's factors: one whole table, or a link for each hidden cell and weights for B."""
 
     table: Array | None = None
     link: Array | None = None
     weights: Array | None = None  # None if B has one state
-    kind: int = PLAIN
-    rank: int = 1
+    rank: int = 0  # the states of B
 
 
 @lru_cache(maxsize=8192)
-def _form(clue: _Clue, noise: tuple[float, float], method: Method, odds: float) -> _Form | None:
-    """None if the clue cannot be met."""
+def _form(code: int, noise: tuple[float, float], method: Method, odds: float) -> _Form | None:
+    """None if the clue cannot be met. Its code has its reading and its kinds of neighbour."""
+    reading, hidden, mines, safe = map(int, np.unravel_index(code, (9,) * 4))
     matrix, known = noise_matrix(*noise), np.ones(1)
-    for is_mine in [1] * clue.mines + [0] * clue.safe:
+    for is_mine in [1] * mines + [0] * safe:
         known = np.convolve(known, matrix[is_mine])
-    rule = np.pad(known, 8)[8 + clue.reading - np.arange(clue.hidden + 1)]
-    (counts,) = rule.nonzero()
-    if not len(counts):
+    rule = np.pad(known, 8)[8 + reading - np.arange(hidden + 1)]
+    counts = np.flatnonzero(rule).tolist()
+    if not counts:
         return None
-    if not clue.hidden:
+    if not hidden:
         return _Form()
     low, high = counts[0], counts[-1]
     # A table of rank one is its own factors, at any size: the talk splits a 0 over three cells.
-    if method != Method.STANDARD and (high == 0 or low == clue.hidden):
-        return _Form(link=matrix[:, int(high > 0), None])
+    if method != Method.STANDARD and (high == 0 or low == hidden):
+        return _Form(link=matrix[:, int(high > 0), None], rank=1)
     if method == Method.DEFAULT:
         # B counts the cells that are seen as mines, and the weights make up the rest.
-        return _Form(None, matrix, rule[low : high + 1][::-1], SUM, high + 1)
-    gate = Gate([matrix] * clue.hidden, rule[None])
-    if method == Method.STANDARD or clue.hidden <= MAX_WHOLE_PARENTS:
+        return _Form(None, matrix, rule[low : high + 1][::-1], high + 1)
+    gate = Gate([matrix] * hidden, rule[None])
+    if method == Method.STANDARD or hidden <= MAX_WHOLE_PARENTS:
         return _Form(table=full_table(gate)[..., 0])
     seen = matrix.T @ [1, odds]
     links, (weights,) = rank_one_factors(gate, method, seen[1] / seen[0], "a clue")
-    return _Form(None, links[0], weights, PLAIN, len(weights))
+    return _Form(None, links[0], weights, len(weights))
+
+
+def _by_shape(arrays: Sequence[Array | None], choices: Array) -> Iterator[tuple[Array, Array]]:
+    """For each shape, the items that chose an array of it, and those arrays stacked."""
+    alike = defaultdict[tuple[int, ...], dict[int, Array]](dict)
+    for index, array in enumerate(arrays):
+        if array is not None:
+            alike[array.shape][index] = array
+    for members in alike.values():
+        places = np.full(len(arrays), -1)
+        places[list(members)] = range(len(members))
+        (chosen,) = (places[choices] >= 0).nonzero()
+        yield chosen, np.array([*members.values()])[places[choices[chosen]]]
 
 
 class CellwiseProblem(Problem):
@@ -89,45 +95,45 @@ class CellwiseProblem(Problem):
         self.groups = self.reach = len(self._variable_cells)
         self.free = int((flat == HIDDEN).sum()) - self.groups
         self.placed = int((flat == MINE).sum())
-        self.decomposed_nodes = self.max_rank = 0
-        self._kinds, self._sizes = [PLAIN] * self.groups, [2] * self.groups
-        self._unary, self._blocks = np.ones((self.groups, 2)), list[Block]()
 
         counts, mines = hidden.sum(axis=1), (seen == MINE).sum(axis=1)
-        safe = (seen != OUTSIDE).sum(axis=1) - counts - mines
-        if noise[1] == 1:
-            safe[:] = 0
+        safe = ((seen != OUTSIDE).sum(axis=1) - counts - mines) * (noise[1] < 1)
         codes = np.ravel_multi_index((flat[clues], counts, mines, safe), (9,) * 4)
-        order = codes.argsort(kind="stable")
-        scopes, end = around[order][hidden[order]], 0
+        distinct, form_of = np.unique(codes, return_inverse=True)
         odds = 2.0 ** round(math.log2(max(density, 1e-6) / max(1 - density, 1e-6)))
-        for code, count in zip(
-            *(each.tolist() for each in np.unique(codes, return_counts=True)), strict=True
-        ):
-            clue = _Clue(code // 729, code // 81 % 9, code // 9 % 9, code % 9)
-            form = _form(clue, noise, method, odds if method > Method.STANDARD else 1.0)
+        forms = []
+        for code in distinct.tolist():
+            form = _form(code, noise, method, odds if method > Method.STANDARD else 1.0)
             if form is None:
                 raise Unsatisfiable(int(clues[codes == code][0]))
-            end += count * clue.hidden
-            self._add(form, scopes[end - count * clue.hidden : end].reshape(count, clue.hidden))
+            forms.append(form)
+        self._add_clues(forms, form_of, around, hidden)
 
-    def _add(self, form: _Form, scopes: Array) -> None:
-        if form.table is not None:
-            self._blocks.append(Block(scopes, form.table[None]))
-        if form.link is None:
-            return
-        self.decomposed_nodes += len(scopes)
-        self.max_rank = max(self.max_rank, int(form.rank))
-        if form.weights is None:
-            np.multiply.at(self._unary, scopes.ravel(), form.link[:, 0])
-            return
-        joints = np.arange(len(self._sizes), len(self._sizes) + len(scopes))
-        self._kinds += [form.kind] * len(scopes)
-        self._sizes += [form.rank] * len(scopes)
-        pairs = np.empty((*scopes.shape, 2), np.int64)
-        pairs[..., 0], pairs[..., 1] = scopes, joints[:, None]
-        self._blocks.append(Block(pairs.reshape(-1, 2), form.link[None]))
-        self._blocks.append(Block(joints[:, None], form.weights[None]))
+    def _add_clues(self, forms: list[_Form], form_of: Array, around: Array, hidden: Array) -> None:
+        """`around` has the variable of each clue's `hidden` neighbours."""
+        tables, links, weights, ranks = zip(*forms, strict=True) if forms else ((),) * 4
+        rank_of = np.array(ranks, np.int64)[form_of]
+        self.decomposed_nodes, self.max_rank = int(np.count_nonzero(rank_of)), max(ranks, default=0)
+        joints = self.groups + (rank_of > 1).cumsum() - 1
+        self._sizes = [2] * self.groups + rank_of[rank_of > 1].tolist()
+        joint_kind = SUM if self.method == Method.DEFAULT else PLAIN
+        self._kinds = [PLAIN] * self.groups + [joint_kind] * (len(self._sizes) - self.groups)
+        self._unary, self._blocks = np.ones((self.groups, 2)), list[Block]()
+
+        for chosen, values in _by_shape(tables, form_of):
+            self._blocks.append(
+                Block(around[chosen][hidden[chosen]].reshape(len(values), -1), values)
+            )
+        owners, cells = hidden.nonzero()[0], around[hidden]
+        for chosen, values in _by_shape(links, form_of[owners]):
+            if values.shape[-1] == 1:
+                np.multiply.at(self._unary, cells[chosen], values[..., 0])
+            else:
+                self._blocks.append(
+                    Block(np.array([cells[chosen], joints[owners[chosen]]]).T, values)
+                )
+        for chosen, values in _by_shape(weights, form_of):
+            self._blocks.append(Block(joints[chosen, None], values))
 
     def factors(self, odds: float, mines: int) -> Factors:
         variables, (mantissa, power) = np.arange(self.groups)[:, None], math.frexp(odds)

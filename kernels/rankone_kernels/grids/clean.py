@@ -6,7 +6,7 @@ import numpy as np
 
 from rankone_kernels.contraction.fitting import tape_cost, tape_runner
 from rankone_kernels.contraction.runner import Runner
-from rankone_kernels.factors import Factors
+from rankone_kernels.factors import NO_POWERS, Factors
 from rankone_kernels.grids.deduction import BORDER, CONSISTENT, deduce
 from rankone_kernels.grids.groups import find_frontier, group_factors, write_chances
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
@@ -37,7 +37,7 @@ class CleanProblem(Problem):
         axes, sizes = factors.axes, factors.variables["size"]
         if (np.bincount(axes["variable"], axes["extent"] - 1, len(sizes)) < sizes - 1).any():
             raise Unsatisfiable
-        return factors
+        return factors if factors.powers.any() else factors._replace(powers=NO_POWERS)
 
     def work(self, search: Search) -> float:
         return tape_cost(search).work

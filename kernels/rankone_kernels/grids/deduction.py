@@ -30,6 +30,7 @@ FRAME = np.array(
         for byte in range(256)
     ]
 )
+_SWEEPS = 3
 _SINGLE, _PAIR = 1, 2  # bits of `queued`
 
 
@@ -115,29 +116,60 @@ def _compare(board: Board, clue: int) -> tuple[int, int]:
     return 0, 0
 
 
+@inline
+def _around(values: Array, width: int) -> tuple[Array, ...]:
+    """Views in which index i is a neighbour of the cell at i + width + 1, in the order of DOWN."""
+    middle, below = values[width:], values[2 * width :]
+    return values, values[1:], values[2:], middle, middle[2:], below, below[1:], below[2:]
+
+
 @routine
-def look_around(board: Board) -> None:
-    """Fills in `unknown`, `need` and the counts, in a loop without branches."""
-    cells, width, hidden, mines = board.cells, board.width, 0, 0
+def _look_around(cells: Array, width: int, unknown: Array, need: Array) -> None:
+    """Fills in the clues' `unknown` and `need`, in loops that vectorise."""
+    views, own = _around(cells, width), cells[width + 1 :]
+    unknown, need = unknown[width + 1 :], need[width + 1 :]
+    for cell in range(len(views[7])):
+        hidden = 0
+        for which in range(8):
+            hidden |= (views[which][cell] == HIDDEN) << which
+        unknown[cell] = hidden if own[cell] < BLANK else 0
+    for cell in range(len(views[7])):
+        mines = 0
+        for which in range(8):
+            mines += views[which][cell] == MINE
+        need[cell] = own[cell] - mines if own[cell] < BLANK else 0
+
+
+@routine
+def _settle_at_once(cells: Array, width: int, unknown: Array, need: Array, verdicts: Array) -> None:
+    """Settles every cell that one clue decides. Where two disagree, one is left unmet."""
     for cell in range(len(cells)):
-        board.unknown[cell] = board.need[cell] = board.queued[cell] = 0
-        hidden, mines = hidden + (cells[cell] == HIDDEN), mines + (cells[cell] == MINE)
-    inner = len(cells) - 2 * width - 2
-    for which in range(8):
-        around = cells[neighbour(width, width + 1, which) :]
-        unknown, need, bit = (
-            board.unknown[width + 1 :],
-            board.need[width + 1 :],
-            np.uint8(1 << which),
+        full = need[cell] == count_bits(unknown[cell])
+        verdicts[cell] = (2 if full else need[cell] == 0) if unknown[cell] else 0
+    views, own = _around(verdicts, width), cells[width + 1 :]
+    for cell in range(len(views[7])):
+        verdict = 0
+        for which in range(8):
+            verdict |= views[which][cell]
+        settled = MINE if verdict & 2 else SAFE if verdict else HIDDEN
+        own[cell] = settled if own[cell] == HIDDEN else own[cell]
+
+
+@routine
+def _sweep(board: Board) -> None:
+    """Most cells fall to a few sweeps, at a fraction of the cost of settling them one by one."""
+    cells, hidden, mines = board.cells, np.int32(0), np.int32(0)
+    for cell in range(len(cells)):
+        board.unknown[cell] = board.need[cell] = 0
+    for sweep in range(_SWEEPS + 1):
+        if sweep:
+            _settle_at_once(cells, board.width, board.unknown, board.need, board.queued)
+        _look_around(cells, board.width, board.unknown, board.need)
+    for cell in range(len(cells)):
+        hidden, mines = (
+            np.int32(hidden + (cells[cell] == HIDDEN)),
+            np.int32(mines + (cells[cell] == MINE)),
         )
-        for cell in range(inner):
-            unknown[cell] |= bit if around[cell] == HIDDEN else np.uint8(0)
-        for cell in range(inner if mines else 0):
-            need[cell] -= around[cell] == MINE
-    for cell in range(len(cells)):
-        is_clue = cells[cell] < BLANK
-        board.unknown[cell] = board.unknown[cell] if is_clue else np.uint8(0)
-        board.need[cell] = np.int8(board.need[cell] + cells[cell]) if is_clue else np.int8(0)
     board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT] = hidden, mines
     board.counts[_SINGLE] = board.counts[_PAIR] = 0
 
@@ -183,5 +215,5 @@ def deduce(cells: Array, width: int) -> tuple[Board, int]:
         np.empty(2 * size, np.uint32),
         np.empty(4, np.int64),
     )
-    look_around(board)
+    _sweep(board)
     return board, _deduce(board)

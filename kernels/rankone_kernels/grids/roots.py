@@ -20,15 +20,19 @@ from rankone_kernels.planning.search import over_budget
 from rankone_kernels.query import Budget, Method
 
 TYPICAL_RUNS = 30
-_ERROR = 1e-14  # of aliasing and of the roots left out, relative to the smallest weight
+# Aliasing and the roots left out add this much to a chance at most, and this share of the smallest.
+_ERROR, _RELATIVE_ERROR = 1e-14, 1e-10
 _LEAST_RATIO = 1e-4  # a weight that the total shrinks more might be zero, which rounding hides
 _TILTS, _LEAST_VARIANCE = 20, 0.01
 
 
 class _Point(NamedTuple):
-    log_sum: complex  # of Z(z) / z^M
-    weights: Array  # of the groups' entries, times Z(z) / z^M / exp(log_sum)
-    free_chance: complex
+    """Z(z) / z^M and its parts, each as a multiple of exp(`log_unit`)."""
+
+    log_unit: complex
+    whole: complex  # 1 if z is real
+    weights: Array  # of the groups' entries
+    free_weight: complex  # of a mine in one free cell
 
 
 class _Polynomial:
@@ -41,12 +45,13 @@ class _Polynomial:
         mines: int,
         budget: Budget,
     ) -> None:
-        self.free, self.mines, self._odds = problem.free, mines, odds
+        self._problem, self._mines, self._odds = problem, mines, odds
         self._factors, self._runner, self._budget = factors, runner, budget
         groups = factors.tables[: problem.groups]
         self._firsts, sizes = groups["first_value"], groups["size"].astype(np.int64)
-        self._held = np.arange(sizes.sum()) - self._firsts.repeat(sizes)
-        self._runs, self._counts_placements = 0, problem.counts_placements
+        self._held = np.arange(sizes.sum()) - self._firsts.repeat(sizes)  # mines, by entry
+        self._degrees = np.pad(self._held, (0, len(factors.values) - len(self._held)))
+        self._runs = 0
 
     def afford(self, runs: int) -> None:
         cost = self._runner.cost._replace(work=(self._runs + runs) * self._runner.complex_work)
@@ -57,36 +62,32 @@ class _Polynomial:
         self.afford(1)
         self._runs += 1
         z = cmath.exp(log_z) if log_z.imag else math.exp(log_z.real)
-        values, count = self._factors.values, len(self._held)
-        values = np.concatenate([values[:count] * (z ** np.arange(9))[self._held], values[count:]])
+        values = (z ** np.arange(9)).take(self._degrees) * self._factors.values
         outcome = self._runner.evaluate(values, self._factors.powers, self._budget)
-        if outcome.mantissa == 0 and not log_z.imag:
-            raise Unsatisfiable
-        # At a root Z may vanish while its parts do not, so nothing is divided by it.
-        scale, odds = 1.0 if log_z.imag else outcome.mantissa, self._odds * z
-        log_sum = cmath.log(scale) + outcome.exponent * math.log(2) - self.mines * log_z
-        log_sum += self.free * cmath.log(1 + odds) if self.free else 0
+        weights, whole = outcome.weights[: len(self._held)], outcome.mantissa
+        free, odds = self._problem.free, self._odds * z
+        log_unit = outcome.exponent * math.log(2) - self._mines * log_z
+        log_unit += free * cmath.log(1 + odds) if free else 0
+        chance = odds / (1 + odds) if free else 0
+        if log_z.imag:  # Z may vanish here while its parts do not, so nothing is divided by it
+            return _Point(log_unit, whole, weights, chance * whole)
         # Z(z) / z^M is at least the weight of one placement of M mines, if there is any.
-        if (
-            self._counts_placements
-            and not log_z.imag
-            and log_sum.real < self.mines * math.log(self._odds) - 1
-        ):
+        least = self._mines * math.log(self._odds) if self._problem.counts_placements else -math.inf
+        if whole == 0 or (log_unit + cmath.log(whole)).real < least - 1:
             raise Unsatisfiable
-        free_chance = odds / (1 + odds) * outcome.mantissa / scale if self.free else 0
-        weights = np.append(outcome.weights[:count], outcome.mantissa) / scale
-        return _Point(log_sum, weights, free_chance)
+        return _Point(log_unit + cmath.log(whole), 1, (weights / whole).real, chance)
 
     def excess(self, point: _Point) -> float:
         """By how much the mean total passes the known one."""
-        mean = point.weights[:-1].real @ self._held + self.free * point.free_chance.real
-        return float(mean) - self.mines
+        mean = (point.weights * self._held).sum() + self._problem.free * point.free_weight.real
+        return float(mean) - self._mines
 
     def variance(self, point: _Point) -> float:
         """That of the total if the groups were independent."""
-        mines, chance = point.weights[:-1].real * self._held, point.free_chance.real
+        mines, chance = point.weights * self._held, point.free_weight.real
         means = np.add.reduceat(mines, self._firsts) if len(mines) else mines
-        return float(mines @ self._held - means @ means + self.free * chance * (1 - chance))
+        of_groups = (mines * self._held).sum() - (means**2).sum()
+        return float(of_groups + self._problem.free * chance * (1 - chance))
 
 
 def _tilt(polynomial: _Polynomial) -> tuple[float, _Point, float] | None:
@@ -111,7 +112,7 @@ def _period(
 ) -> int:
     """A distance from the known total that the total reaches with a chance below e^−nats."""
     slope = min(math.sqrt(2 * nats / variance), 4.0)
-    rises = [polynomial.at(tilt + side * slope).log_sum - centre.log_sum for side in (-1, 1)]
+    rises = [polynomial.at(tilt + side * slope).log_unit - centre.log_unit for side in (-1, 1)]
     return math.ceil((max(rise.real for rise in rises) + nats) / slope)
 
 
@@ -130,31 +131,32 @@ def total_by_roots(
     if tilted is None:
         return None
     (tilt, centre, variance), certain = tilted, problem.method == Method.DEFAULT
-    chance = centre.free_chance.real
-    prior = np.append(centre.weights.real, [chance, 1 - chance] if problem.free else [1, 1])
+
+    def parts(weights: Array, chance: float) -> Array:
+        return np.append(weights, [chance, 1 - chance] if problem.free else [1, 1])
+
+    chance = centre.free_weight.real
+    prior = parts(centre.weights, chance)
     least_share = 0.01 / math.sqrt(1 + variance)  # of the known total, among all totals
-    smallest = prior[prior > 0].min() * _LEAST_RATIO if certain else 1.0
-    nats = -math.log(_ERROR * least_share) - math.log(smallest)
-    period = (
-        min(_period(polynomial, tilt, centre, variance, nats), problem.free + problem.reach + 1) | 1
-    )
+    error = min(_ERROR, _RELATIVE_ERROR * prior[prior > 0].min()) if certain else _ERROR
+    nats = -math.log(least_share) - math.log(max(error, 1e-320))
+    period = _period(polynomial, tilt, centre, variance, nats)
     if period < 1:
         return None
+    period = min(period, problem.free + problem.reach + 1) | 1
     angles = _matter(problem.free, chance, 2 * np.pi / period * np.arange(1, period // 2 + 1), nats)
     polynomial.afford(len(angles))
 
-    # The other half of the roots give the conjugates.
-    weights, free_weight = centre.weights.real / period, chance / period
+    whole, weights, free_weight = 1.0, centre.weights.copy(), chance
     for angle in angles:
         point = polynomial.at(complex(tilt, angle))
-        scale = 2 * cmath.exp(point.log_sum - centre.log_sum) / period
+        scale = 2 * cmath.exp(point.log_unit - centre.log_unit)  # twice, for the conjugate root
+        whole += (scale * point.whole).real
         weights += (scale * point.weights).real
-        free_weight += (scale * point.free_chance).real
-    share = weights[-1]
-    if not share > least_share:
+        free_weight += (scale * point.free_weight).real
+    if not whole / period > least_share:
         return None
-    chance = free_weight / share
-    found = np.append(weights / share, [chance, 1 - chance] if problem.free else [1, 1])
+    found = parts(weights / whole, free_weight / whole)
     if certain and (found < _LEAST_RATIO * prior).any():
         return None
-    return Solution(factors.tables, found, chance, runner.cost)
+    return Solution(factors.tables, found, free_weight / whole, runner.cost)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankone_kernels.contraction import simd
+from rankone_kernels.contraction.simd import LANES
 from rankone_kernels.factors import MAXIMUM, PLAIN
 from rankone_kernels.jit import (
     Array,
@@ -23,6 +25,7 @@ from rankone_kernels.machine import signed
 from rankone_kernels.networks.graph import Graph
 from rankone_kernels.networks.validation import MAX_TABLE_AXES
 
+_WORD = 56  # states whose bits fit a word
 _MOST_SWEEPS = 8  # pruning only saves work, so it may stop anywhere
 
 # fmt: off
@@ -48,7 +51,7 @@ def is_active(graph: Graph, domains: Domains, factor: int) -> bool:
     return bool(graph.owners[factor] < 0 or domains.needed[graph.owners[factor]])
 
 
-@routine
+@inline
 def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Floats) -> None:
     """Copies a factor's entries within its domains, or with no `out` marks the states they need."""
     states, seen, digits = domains.states, domains.seen, domains.digits
@@ -68,19 +71,38 @@ def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Flo
             out[0] = values[base]
         return
     first, count, stride, end = digits[0].first, digits[0].count, digits[0].stride, 0
+    # A row that lies along memory goes eight entries at a time, with its states as bits.
+    low, high = signed(states[first]), signed(states[first + count - 1])
+    by_lanes = (
+        stride == 1
+        and count > 4
+        and low < high < _WORD
+        and (high - low + 1 == count or not len(out))
+    )
+    possible = found = 0
+    for index in range(count if by_lanes else 0):
+        possible |= 1 << states[first + index]
     while True:
         hit = False
-        if len(out):
-            for index in range(count):
-                out[np.uint64(end + index)] = values[
-                    np.uint64(base + stride * states[np.uint64(first + index)])
-                ]
-            end += count
+        if by_lanes and len(out):
+            for at in range(0, count, LANES):
+                simd.store(
+                    out, end + at, count - at, simd.load(values, base + low + at, count - at)
+                )
+        elif by_lanes:
+            row = 0
+            for at in range(low, high + 1, LANES):
+                row |= simd.non_zero(simd.load(values, base + at, high + 1 - at)) << at
+            found, hit = found | row, row & possible != 0
         else:
             for index in range(count):
-                found = values[np.uint64(base + stride * states[np.uint64(first + index)])] != 0
-                seen[np.uint64(first + index)] |= found
-                hit |= found
+                value = values[np.uint64(base + stride * states[np.uint64(first + index)])]
+                if len(out):
+                    out[np.uint64(end + index)] = value
+                else:
+                    seen[np.uint64(first + index)] |= value != 0
+                    hit |= value != 0
+        end += count
         for level in range(1, levels):
             digit = digits[level]
             place = np.uint64(digit.first + digit.at)
@@ -94,7 +116,9 @@ def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Flo
                 break
             hit, digit.hit = digit.hit, False
         else:
-            return
+            break
+    for index in range(first, first + count if found else 0):
+        seen[index] = found >> states[index] & 1
 
 
 @inline
@@ -103,7 +127,7 @@ def ends(graph: Graph, domains: Domains, domain: int) -> tuple[int, int]:
     return signed(domains.states[first]), signed(domains.states[first + domains.counts[domain] - 1])
 
 
-@routine
+@inline
 def set_range(starts: Ints, states: Array, counts: Ints, domain: int, low: int, high: int) -> None:
     counts[domain] = max(0, high - low + 1)
     for index in range(counts[domain]):
@@ -123,7 +147,7 @@ def _keep_seen(graph: Graph, domains: Domains, domain: int, plain: bool) -> None
         set_range(graph.starts, domains.states, domains.counts, domain, low, high)
 
 
-@routine
+@inline
 def _prune_by(graph: Graph, domains: Domains, factor: int, values: Floats, sizes: Ints) -> int:
     """Returns the states removed, or −1 if none is left."""
     table, size = graph.factors.tables[factor], 0

@@ -46,7 +46,7 @@ class Shortcut:
                 self._pending = factors, search
                 self.nbytes = int(_BYTES_PER_TRIPLE * min(search.cost.work, MAX_TRIPLES))
             if self._price <= _AT_LOAD_WORK:
-                self._build(Budget())
+                self.build(Budget())
 
     def count_lazy(self, work: float) -> None:
         # A lost update between threads only blurs an estimate.
@@ -57,7 +57,7 @@ class Shortcut:
         """The circuit, if it answers so many queries faster than lazy propagation has."""
         lazy = (self._lazy_work + self._setup) / (self._lazy_queries + 1)
         if self._pending and self._price <= min(self._lazy_work + queries * lazy, budget.work):
-            self._build(budget)
+            self.build(budget)
         circuit = self._circuit
         return (
             circuit
@@ -68,7 +68,7 @@ class Shortcut:
     def stats(self, circuit: Circuit, seconds: float) -> Stats:
         return Stats(circuit.largest, circuit.entries, self.gates, self._max_rank, seconds, False)
 
-    def _build(self, budget: Budget) -> None:
+    def build(self, budget: Budget) -> None:
         if self._lock.acquire(blocking=False):
             try:
                 if self._pending:

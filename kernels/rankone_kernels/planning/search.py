@@ -88,7 +88,7 @@ class Search:
         elif self.cost.work > budget.work:
             allowed = _PATIENCE * max(0.01, math.sqrt(budget.work / self.cost.work))
         else:
-            saving = max(self._saving * runs, 0)
+            saving = max(self._saving * runs / budget.threads, 0)  # one thread searches
             allowed = min(_SHARE * saving, math.sqrt(_KNEE * saving))
         return (
             min(allowed, _PATIENCE, _SHARE * budget.work)
