@@ -7,6 +7,7 @@ on others.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,17 @@ import numpy as np
 from benchmarks import echo, engine, peers, remote
 from benchmarks.checks import References, check, or_reversed, or_turned
 from benchmarks.inputs import Evidence, Network, Settings, bnlearn, no_corpus, replay, scattered
-from benchmarks.measure import Caps, Outcome, Run, Solver, Stopwatch, cpu_clock, measure
+from benchmarks.measure import (
+    CORES,
+    Caps,
+    Outcome,
+    Run,
+    Solver,
+    Stopwatch,
+    cpu_clock,
+    measure,
+    use_cores,
+)
 from benchmarks.report import Result, Row, times, within
 from rankone.v1 import inference_pb2 as pb
 from rankone_client import Grid, Server
@@ -137,16 +148,23 @@ def _network(settings: Settings, name: str, path: Path, server: Server) -> Workl
 def _against_echo(settings: Settings, server: Server) -> Iterator[Result]:
     grids, warm_up = replay(settings, "echo", settings.pick(6, 1)), replay(settings, "warm-up")
 
-    def server_cpu(server: Server) -> Run:
+    def server_cpu(server: Server, client_core: int) -> Run:
         solve = remote.by_stub(server.target, remote.GRIDS, "unary")
-        return remote.measure_at(server, solve, grids, warm_up, 70, cpu_clock(server.pid))
+        os.sched_setaffinity(0, [client_core])
+        run = remote.measure_at(server, solve, grids, warm_up, 70, cpu_clock(server.pid))
+        use_cores(1)
+        return run
 
-    with _echo_server(cells=400) as bare:
-        floor = server_cpu(bare)
-    yield Row("server CPU of a replay's unary call, bare echo", floor, is_peer=True)
-    ours = server_cpu(server)
-    goal = within("mean against the echo", ours.mean / floor.mean, 1.4, times)
-    yield Row("server CPU of a replay's unary call", ours, check(ours, _by_toollib(grids)), [goal])
+    # A client on the server's core empties its caches between calls.
+    places = {"the client on its core": CORES[-1], "the client on another": CORES[0]}
+    for place, core in list(places.items())[: len(CORES)]:
+        with _echo_server(cells=400) as bare:
+            floor = server_cpu(bare, core)
+        yield Row(f"server CPU of a bare echo, {place}", floor, is_peer=True)
+        ours = server_cpu(server, core)
+        goal = within("mean against the echo", ours.mean / floor.mean, 1.4, times)
+        checked = check(ours, _by_toollib(grids))
+        yield Row(f"server CPU of a replay's unary call, {place}", ours, checked, [goal])
 
 
 @contextmanager

@@ -24,11 +24,14 @@ def fails(impossible: Callable[[], bool]) -> bool:
         return False
 
 
+def deadline_of(budget: Budget) -> float:
+    return time.monotonic() + budget.work * _SECONDS_PER_WORK
+
+
 def narrow(
-    observations: Sequence[int], impossible: Callable[[list[int]], bool], budget: Budget
+    observations: Sequence[int], impossible: Callable[[list[int]], bool], deadline: float
 ) -> list[int]:
     """A subset that is still impossible, and minimal if time allows. Early ones are preferred."""
-    deadline = time.monotonic() + budget.work * _SECONDS_PER_WORK
     needed: list[int] = []
     rest = list(observations)
 

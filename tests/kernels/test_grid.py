@@ -116,10 +116,12 @@ def test_border_rank_is_close_and_says_that_it_is_approximate(prior, noise):
     assert fitted.stats.approximate and not exact.stats.approximate
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_conflict_is_small_and_is_one(seed):
     random = np.random.default_rng(seed)
-    rows, _ = played_rows(random, 20, 20, 0.15, 0.7)
+    rows, mines = played_rows(random, 20, 20, 0.15, 0.7)
+    while mines[10, 9:11].any():  # revealing a mine would be a conflict of its own
+        rows, mines = played_rows(random, 20, 20, 0.15, 0.7)
     marks = np.array([list(row) for row in rows])
     marks[10, 9:11] = "0", "5"
     with pytest.raises(errors.ImpossibleEvidence) as raised:

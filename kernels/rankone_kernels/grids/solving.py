@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rankone_kernels.conflicts import fails, listing, narrow, trial_budget
+from rankone_kernels.conflicts import deadline_of, fails, listing, narrow, trial_budget
 from rankone_kernels.errors import ImpossibleEvidence, OverBudget
 from rankone_kernels.gates import checked
 from rankone_kernels.grids.cellwise import CellwiseProblem
@@ -15,6 +15,8 @@ from rankone_kernels.grids.problem import Problem, Unsatisfiable
 from rankone_kernels.grids.reading import Grid, read_grid
 from rankone_kernels.jit import Array
 from rankone_kernels.query import Answer, Budget, Method
+
+_RETRIED_CONFLICT = 12
 
 
 def solve_grid(grid: Grid, budget: Budget) -> Answer:
@@ -63,11 +65,6 @@ def _answer(problem: Problem, density: float | None, mines: int | None, budget: 
 def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> ImpossibleEvidence:
     flat, width = cells.ravel(), cells.shape[1]
     (observed,) = ((flat < BLANK) | (flat == MINE)).nonzero()
-    if near is not None:
-        distances = np.maximum(
-            abs(observed // width - near // width), abs(observed % width - near % width)
-        )
-        observed = observed[distances.argsort(kind="stable")]
     silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(flat == MINE, np.uint8(HIDDEN), flat))
     budget = trial_budget(budget)
 
@@ -91,7 +88,20 @@ def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> Impo
         and near is None
         and not fails(lambda: impossible(observed.tolist(), False))
     )
-    conflict = narrow(observed.tolist(), lambda places: impossible(places, total), budget)
+    deadline = deadline_of(budget)
+
+    def conflict_around(centre: int) -> list[int]:
+        rows, columns = (
+            abs(observed // width - centre // width),
+            abs(observed % width - centre % width),
+        )
+        nearest = observed[np.maximum(rows, columns).argsort(kind="stable")]
+        return narrow(nearest.tolist(), lambda places: impossible(places, total), deadline)
+
+    # A wrong clue may show only some way off, and a smaller conflict lie around another member.
+    conflict = conflict_around(near or 0)
+    if near is not None and 2 < len(conflict) <= _RETRIED_CONFLICT:
+        conflict = min([conflict, *map(conflict_around, conflict)], key=len)
     prior = f"exactly {grid.mines} mine{'s' * (grid.mines != 1)}" if total else "mines"
     prior += f" at density {grid.density:g}" if grid.density in (0, 1) else ""
     fits = listing(conflict, describe) or f"the {int((silent == HIDDEN).sum())} hidden cells"

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from rankone_kernels.conflicts import listing, narrow, trial_budget
+from rankone_kernels.conflicts import deadline_of, listing, narrow, trial_budget
 from rankone_kernels.errors import ImpossibleEvidence
 from rankone_kernels.gates import checked
 from rankone_kernels.jit import Array, Floats
@@ -81,7 +81,7 @@ class Solver:
             return " with ".join(parts)
 
         observed = np.flatnonzero(np.minimum.reduceat(weights, self._starts[:-1]) == 0).tolist()
-        conflict = listing(narrow(observed, impossible, budget), describe)
+        conflict = listing(narrow(observed, impossible, deadline_of(budget)), describe)
         if not conflict:
             return ImpossibleEvidence("the model's tables give every joint state probability zero")
         return ImpossibleEvidence(f"this evidence has probability zero: {conflict}")

@@ -15,7 +15,7 @@ from rankone_kernels.planning.plan import count_members
 
 MIN_SIZE, MIN_FILL, SWEEP = range(3)  # SWEEP is MIN_FILL along one growing front
 HOPELESS_BITS = 62.0  # an order is given up at a clique of so many bits
-_GONE, _UNQUEUED = -1, -2
+_GONE, _UNQUEUED, _FOUND = -1, -2, -3
 _NO_ROOM = -1.0
 
 # fmt: off
@@ -160,17 +160,37 @@ def _build(factors: Factors, graph: _Graph, clique: Array, seed: int, noise: flo
     return True
 
 
+@inline
+def _queue_component(graph: _Graph, members: Array, start: int) -> int:
+    """One component at a time keeps the heap small, and a large graph's work in cache."""
+    vertices, count, index = graph.vertices, 1, 0
+    members[0], vertices[start].place = start, _FOUND
+    while index < count:
+        link = vertices[members[index]].first_link
+        while link:
+            members[count], link = graph.links[link].vertex, graph.links[link].next
+            if vertices[members[count]].place == _UNQUEUED:
+                vertices[members[count]].place = _FOUND
+                count += 1
+        vertices[members[index]].place = index
+        _rescore(graph, index + 1, members[index])
+        index += 1
+    return count
+
+
 @routine
 def _eliminate(graph: _Graph, clique: Array, rank: Array, cancel: Ints) -> float:
-    vertices, heap, queued = graph.vertices, graph.heap, 0
+    vertices, heap = graph.vertices, graph.heap
     for index in range(len(vertices)):
         rank[index] = len(vertices)
-        if vertices[index].place == _UNQUEUED:
-            vertices[index].place = queued
-            queued += 1
-            _rescore(graph, queued, index)
-    widest = 0.0
-    for turn in range(queued):
+    widest, queued, start = 0.0, 0, 0
+    for turn in range(len(vertices)):
+        while not queued and start < len(vertices):
+            if vertices[start].place == _UNQUEUED:
+                queued = _queue_component(graph, clique, start)
+            start += 1
+        if not queued:
+            break
         chosen = heap[0]
         vertex, rank[chosen], queued = vertices[chosen], turn, queued - 1
         _sift(vertices, heap, queued, 0, heap[queued])
