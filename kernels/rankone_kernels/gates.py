@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankone_kernels.budgeting import over_budget
 from rankone_kernels.decomposition import MAX_BORDER_RANK, border_rank, decompose
 from rankone_kernels.errors import MethodNotApplicable, PrecisionLost
 from rankone_kernels.jit import Array, Floats, Ints
-from rankone_kernels.planning.search import over_budget, table_cost
+from rankone_kernels.planning.search import table_cost
 from rankone_kernels.query import Budget, Method
 
 MAX_WHOLE_PARENTS = 3  # the talk decomposes only tables with more

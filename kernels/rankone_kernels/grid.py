@@ -3,11 +3,11 @@
 import time
 from collections.abc import Sequence
 
+from rankone_kernels.budgeting import check_cancelled
 from rankone_kernels.errors import InferenceError
 from rankone_kernels.grids.quick import answer_quickly
 from rankone_kernels.grids.reading import MAX_CELLS, Grid
 from rankone_kernels.grids.solving import solve_grid
-from rankone_kernels.planning.search import check_cancelled
 from rankone_kernels.query import Answer, Budget
 
 __all__ = ["MAX_CELLS", "Grid", "infer_grids"]

@@ -65,24 +65,38 @@ def _gate(random, kind, sizes):
 GATES = ["exactly", "at_least", "by_count", "sum", NoisyOr, NoisyAnd, NoisyMax]
 
 
+def _add_node(random, nodes, kind, most_parents, table_sizes):
+    sizes = {node.name: len(node.states) for node in nodes}
+    names = [n for n, size in sizes.items() if size == 2 or kind not in (NoisyOr, NoisyAnd)]
+    parents = [str(name) for name in random.permutation(names)[: random.integers(most_parents + 1)]]
+    while np.prod(shape := [sizes[name] for name in parents]) > 3000:
+        parents.pop()
+    if kind is Table:
+        size = int(random.choice(table_sizes))
+        distribution = Table(rows_of(random, int(np.prod(shape)), size))
+    else:
+        distribution, size = _gate(random, kind, shape)
+    nodes.append(Node(f"v{len(nodes)}", distribution, parents, [f"s{n}" for n in range(size)]))
+
+
 def small_network(random, kinds, roots=0):
     """Tables with zeros and one-state variables, and gates of these kinds, in any order."""
-    nodes, sizes = [], {}
-    while len(nodes) < roots + 7 and np.prod([*sizes.values()]) < 8_000:
+    nodes, table_sizes = [], [1, 2, 2, 2, 2, 3] if roots else [1, 2, 2, 3, 4, 9]
+    while len(nodes) < roots + 7 and np.prod([len(node.states) for node in nodes]) < 8_000:
         kind = Table if len(nodes) < roots else kinds[random.integers(len(kinds))]
-        names = [n for n, size in sizes.items() if size == 2 or kind not in (NoisyOr, NoisyAnd)]
         most = 0 if len(nodes) < roots else 3 if kind is Table else 6
-        parents = [str(name) for name in random.permutation(names)[: random.integers(most + 1)]]
-        shape = [sizes[name] for name in parents]
-        if kind is Table:
-            size = int(random.choice([1, 2, 2, 2, 2, 3] if roots else [1, 2, 2, 3, 4, 9]))
-            distribution = Table(rows_of(random, int(np.prod(shape)), size))
-        else:
-            distribution, size = _gate(random, kind, shape)
-        name = f"v{len(nodes)}"
-        sizes[name] = size
-        nodes.append(Node(name, distribution, parents, [f"s{state}" for state in range(size)]))
+        _add_node(random, nodes, kind, most, table_sizes)
     return [nodes[index] for index in random.permutation(len(nodes))]
+
+
+def tangled_network(random):
+    """Too large to enumerate: tables and wide gates over variables of up to twelve states."""
+    nodes = []
+    for index in range(random.integers(10, 35)):
+        kind = Table if index < 8 or random.random() < 0.4 else GATES[random.integers(len(GATES))]
+        most = 1 if index < 8 else 3 if kind is Table else 9
+        _add_node(random, nodes, kind, most, [1, 2, 2, 2, 2, 3, 6, 12])
+    return nodes
 
 
 def observations(random, sizes):

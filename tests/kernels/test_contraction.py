@@ -124,3 +124,26 @@ def test_memory_is_reserved_first_and_a_flag_stops_the_kernel():
         for _ in range(100):
             runner.run(factors.values, budget)
     assert reserved[0] == pytest.approx(runner.cost.memory_bytes, rel=0.01)
+
+
+@pytest.mark.parametrize("extent", [12, 40])
+def test_contributions_longer_than_their_cap(extent):
+    """One parent with many states feeds two counts that stop at 1."""
+    random = np.random.default_rng(extent)
+    links, others = random.random((2, extent, extent)), random.random((2, 2))
+    sinks = random.random((2, 2))
+    blocks = [
+        Block(np.array([[0, 1], [0, 2]]), links, True),
+        Block(np.array([[1], [2]]), others),
+        Block(np.array([[1], [2]]), sinks, sink=True),
+    ]
+    factors = assemble([PLAIN, CAPPED, CAPPED], [extent, 2, 2], blocks)
+    counts = np.add.outer(np.arange(extent), [0, 1]).clip(max=1)
+    weighted = [
+        link * (sink[counts] @ other)
+        for link, other, sink in zip(links, others, sinks, strict=True)
+    ]
+    joint = np.einsum("xa,xb->xab", *weighted)
+    runner = dense_runner(factors, Budget())
+    expected = np.concatenate([joint.sum(axis=2), joint.sum(axis=1)], axis=None) / joint.sum()
+    check(runner.run(factors.values, Budget()), expected, np.log(joint.sum()))

@@ -1,5 +1,6 @@
 import math
 import re
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -180,3 +181,34 @@ def test_border_rank_is_close_where_a_noisy_reading_is_one_short_of_its_cells():
     grid = Grid(["1.1", ".3.", "1.1"], density=0.3, sensitivity=0.9, specificity=0.9)
     fitted = infer(grid._replace(method=Method.BORDER_RANK))
     np.testing.assert_allclose(fitted.probabilities, naive.grid_chances(grid), atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_totals_too_small_for_their_clues_are_impossible(seed):
+    random = np.random.default_rng(seed)
+    rows, mines = played_rows(random, 12, 12, 0.55, 0.6)
+    results = infer_grids([Grid(rows, mines=n) for n in range(mines.sum() + 1)], Budget(work=1e7))
+    possible = [isinstance(result, Answer) for result in results]
+    assert possible[-1] and not any(possible[: mines.sum() // 2])
+    for total, result in enumerate(results):
+        if possible[total]:
+            assert result.probabilities.sum() == pytest.approx(total)
+        else:
+            assert isinstance(result, errors.ImpossibleEvidence)
+
+
+def test_planning_a_large_board_counts_against_memory():
+    rows, _ = played_rows(np.random.default_rng(0), 400, 400, 0.2, 0.05)
+    grid, held, most = Grid(rows, density=0.2, sensitivity=0.9), [], []
+
+    @contextmanager
+    def reserve(size):
+        held.append(size)
+        most.append(len(held))
+        yield
+        held.remove(size)
+
+    with pytest.raises(errors.OverBudget, match="planning"):
+        infer(grid, memory=20 << 20)
+    assert infer(grid, reserve=reserve).probabilities.max() > 0.5
+    assert set(most) == {1} and not held

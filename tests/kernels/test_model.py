@@ -11,7 +11,14 @@ from rankone_kernels.networks.shortcut import Shortcut
 from rankone_kernels.nodes import Count, Field, Node, NoisyAnd, NoisyMax, NoisyOr, Table
 from rankone_kernels.query import Answer, Budget, Method
 from tests import naive
-from tests.kernels.samples import GATES, observations, random_field, rows_of, small_network
+from tests.kernels.samples import (
+    GATES,
+    observations,
+    random_field,
+    rows_of,
+    small_network,
+    tangled_network,
+)
 
 
 @pytest.fixture
@@ -92,6 +99,15 @@ def test_fields_match_enumeration(seed, either_way):
     evidence, likelihoods = observations(random, sizes)
     (result,) = Model.from_field(field).infer([Query(evidence, likelihoods)], Budget())
     check(result, naive.field_marginals(*field, evidence, likelihoods))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_larger_networks_of_gates_match_the_standard_method(seed, either_way):
+    random = np.random.default_rng(seed)
+    model = Model.from_nodes(tangled_network(random))
+    query = Query(np.full(len(model.names), -1), observations(random, model.sizes)[1])
+    (full,) = model.infer([query._replace(method=Method.STANDARD)], Budget())
+    check(model.infer([query], Budget())[0], full[:2] if isinstance(full, Answer) else None)
 
 
 def test_threads_share_a_model(either_way):

@@ -21,15 +21,7 @@ BOARDS = [
     "replay_20x20",
     "replay_20x20_density",
 ]
-QUICK_UAI = [
-    "Alchemy_11",
-    "CSP_11",
-    "Grids_11",
-    "ObjectDetection_74",
-    "Pedigree_11",
-    "Promedus_28",
-    "Segmentation_11",
-]
+UAI = sorted(path.name.partition(".")[0] for path in corpus.ROOT.glob("uai/*.uai.gz"))
 
 
 @pytest.mark.parametrize("name", BOARDS)
@@ -81,7 +73,7 @@ def test_files(stub, folder):
         check(stub, case, pb.InferRequest(file=file, evidence=case.get("evidence")))
 
 
-@pytest.mark.parametrize("name", QUICK_UAI)
+@pytest.mark.parametrize("name", UAI)
 def test_uai(stub, name):
     folder = corpus.ROOT / "uai"
     pairs = (folder / f"{name}.uai.evid").read_text().split()[1:]

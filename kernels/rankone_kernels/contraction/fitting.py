@@ -11,13 +11,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rankone_kernels.contraction.runner import DenseRunner, Outcome, Runner, TapeRunner, reserved
+from rankone_kernels.budgeting import check_cancelled, over_budget, reserved
+from rankone_kernels.contraction.runner import DenseRunner, Outcome, Runner, TapeRunner
 from rankone_kernels.contraction.schedule import Schedule, lay_out, schedule
 from rankone_kernels.contraction.tape import MAX_TRIPLES, record_tape
 from rankone_kernels.factors import PLAIN, Factors
 from rankone_kernels.jit import Array
 from rankone_kernels.planning.plan import STEP_WORK, Plan, measure, replan
-from rankone_kernels.planning.search import Search, check_cancelled, over_budget
+from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Cost
 
 TAPE_WORK = 16.0  # recording a triple and playing it once

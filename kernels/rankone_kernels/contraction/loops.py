@@ -256,7 +256,10 @@ def describe_step(plan: Plan, step: int, scratch: Loops) -> None:
     """Lists a step's loops and chooses its lanes, which all three of its operations share."""
     nest, loops, runs = scratch.nest[0], scratch.loops, scratch.runs
     count = nest.loops = _list_runs(plan, scratch, _read_shapes(plan, step, scratch))
-    if plan.tables[step].triples <= _TINY_STEP or count == 0:
+    triples = 1
+    for index in range(count):
+        triples *= loops[index].triples
+    if triples <= _TINY_STEP:
         nest.listed = _start(scratch.lanes)
         for index in range(count):
             nest.listed = _extend(scratch.lanes, nest.listed, runs, loops[index])

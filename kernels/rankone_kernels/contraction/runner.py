@@ -4,11 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
+from rankone_kernels.budgeting import check_cancelled, reserved
 from rankone_kernels.contraction.dense import PRIVATE_ENTRIES, Team, run_schedule
 from rankone_kernels.contraction.loops import make_loops
 from rankone_kernels.contraction.numbers import WIDE, WIDE_BITS, widen
@@ -17,8 +17,7 @@ from rankone_kernels.contraction.schedule import Schedule
 from rankone_kernels.contraction.tape import Tape
 from rankone_kernels.jit import Array, Ints
 from rankone_kernels.machine import UNDERFLOW
-from rankone_kernels.planning.search import check_cancelled
-from rankone_kernels.query import UNRESERVED_BYTES, Budget, Cost
+from rankone_kernels.query import Budget, Cost
 
 _THREADED_WORK = 4e6
 _CACHE_LINE = 64
@@ -36,10 +35,6 @@ class Outcome(NamedTuple):
     def log_total(self) -> float:
         size = abs(self.mantissa)
         return math.log(size) + self.exponent * math.log(2) if size else -math.inf
-
-
-def reserved(budget: Budget, size: float) -> AbstractContextManager[object]:
-    return budget.reserve(int(size)) if size > UNRESERVED_BYTES else nullcontext()
 
 
 def aligned(count: int, dtype: np.dtype[np.generic]) -> Array:

@@ -11,6 +11,7 @@ from rankone_kernels.grids.deduction import BORDER, CONSISTENT, deduce
 from rankone_kernels.grids.groups import find_frontier, group_factors, write_chances
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.jit import Array, Floats
+from rankone_kernels.planning.plan import sums_in_reach
 from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Method
 
@@ -34,8 +35,7 @@ class CleanProblem(Problem):
 
     def factors(self, odds: float, mines: int) -> Factors:
         factors = group_factors(self._board, self._frontier, odds, mines)
-        axes, sizes = factors.axes, factors.variables["size"]
-        if (np.bincount(axes["variable"], axes["extent"] - 1, len(sizes)) < sizes - 1).any():
+        if not sums_in_reach(factors):
             raise Unsatisfiable
         return factors if factors.powers.any() else factors._replace(powers=NO_POWERS)
 

@@ -29,6 +29,7 @@ from rankone_kernels.jit import Floats, Ints, kernel
 from rankone_kernels.machine import cancelled, range_lost, watch_range
 from rankone_kernels.planning.buckets import plan_of_order
 from rankone_kernels.planning.ordering import HOPELESS_BITS, MIN_SIZE, elimination_order
+from rankone_kernels.planning.plan import sums_in_reach
 from rankone_kernels.query import Answer, Budget, Stats
 
 _SETTINGS = struct.Struct("5d")  # for each board
@@ -100,6 +101,8 @@ def _solve_boards(marks: bytes, packed: bytes, limit: float, cancel: Ints) -> tu
 
         watch_range()
         factors = group_factors(board, frontier, odds, mines)
+        if not sums_in_reach(factors):
+            continue
         rank, bits = elimination_order(factors, MIN_SIZE, 0, 0.0, cancel)
         if bits > HOPELESS_BITS:
             continue

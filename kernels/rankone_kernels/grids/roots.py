@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankone_kernels.budgeting import over_budget
 from rankone_kernels.contraction.runner import Runner
 from rankone_kernels.factors import Factors
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.jit import Array
-from rankone_kernels.planning.search import over_budget
 from rankone_kernels.query import Budget, Method
 
 TYPICAL_RUNS = 30

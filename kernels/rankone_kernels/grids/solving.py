@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from rankone_kernels.budgeting import planning_room
 from rankone_kernels.conflicts import deadline_of, fails, listing, narrow, trial_budget
 from rankone_kernels.errors import ImpossibleEvidence, OverBudget
 from rankone_kernels.gates import checked
@@ -17,6 +18,8 @@ from rankone_kernels.jit import Array
 from rankone_kernels.query import Answer, Budget, Method
 
 _RETRIED_CONFLICT = 12
+# What planning takes, as measured on large boards.
+_CELL_BYTES, _GROUP_BYTES, _CLUE_BYTES, _LINK_BYTES = 30, 400, 300, 1200
 
 
 def solve_grid(grid: Grid, budget: Budget) -> Answer:
@@ -44,13 +47,21 @@ def _solve(cells: Array, grid: Grid, method: Method, budget: Budget) -> Answer:
     if method == Method.DEFAULT and noise == (1, 1):
         clean = CleanProblem(cells)
         try:
-            return _answer(clean, density, grid.mines, budget)
+            with planning_room(
+                budget, _CELL_BYTES * cells.size + _GROUP_BYTES * clean.groups
+            ) as rest:
+                return _answer(clean, density, grid.mines, rest)
         except OverBudget as error:
             if error.metadata["limit"] != "memory":
                 raise
         cells = clean.deduced_cells()  # dense tables can trade time for memory, as a tape cannot
-    likely = density or (grid.mines or 0) / max(int((cells == HIDDEN).sum()), 1)
-    return _answer(CellwiseProblem(cells, noise, method, likely), density, grid.mines, budget)
+    hidden, clues = np.count_nonzero(cells == HIDDEN), np.count_nonzero(cells < BLANK)
+    size = _CELL_BYTES * cells.size + _CLUE_BYTES * clues + _LINK_BYTES * 8 * min(clues, hidden)
+    with planning_room(budget, float(size)) as rest:
+        problem = CellwiseProblem(
+            cells, noise, method, density or (grid.mines or 0) / max(int(hidden), 1)
+        )
+        return _answer(problem, density, grid.mines, rest)
 
 
 def _answer(problem: Problem, density: float | None, mines: int | None, budget: Budget) -> Answer:

@@ -9,17 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from rankone_kernels.budgeting import check_cancelled, reserved
 from rankone_kernels.contraction.fitting import TAPE_BYTES, TAPE_WORK
 from rankone_kernels.contraction.numbers import constant, put
 from rankone_kernels.contraction.playback import play
-from rankone_kernels.contraction.runner import aligned, reserved
+from rankone_kernels.contraction.runner import aligned
 from rankone_kernels.contraction.simd import LANES
 from rankone_kernels.contraction.tape import Tape, record_tape
 from rankone_kernels.factors import Factors
 from rankone_kernels.jit import Array, Floats, Ints, Records, kernel, routine
 from rankone_kernels.machine import cancelled, range_lost, watch_range
 from rankone_kernels.planning.plan import measure
-from rankone_kernels.planning.search import Search, check_cancelled
+from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget
 
 MAX_TRIPLES = 3e6

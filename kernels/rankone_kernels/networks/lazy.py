@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankone_kernels.budgeting import check_cancelled, over_budget
 from rankone_kernels.contraction.runner import Outcome
 from rankone_kernels.errors import OverBudget
 from rankone_kernels.jit import Array, Floats
@@ -19,7 +20,6 @@ from rankone_kernels.networks.domains import Domains, find_domains
 from rankone_kernels.networks.graph import Graph
 from rankone_kernels.networks.plans import KeptPlan, PlanCache
 from rankone_kernels.networks.slicing import Sliced, read_marginals, slice_factors
-from rankone_kernels.planning.search import check_cancelled, over_budget
 from rankone_kernels.query import Budget, Cost
 
 _COSTING_WORK = 2e9

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rankone_kernels.budgeting import check_cancelled
 from rankone_kernels.contraction.fitting import dense_runner
 from rankone_kernels.factors import PLAIN, Block, assemble
 from rankone_kernels.gates import (
@@ -15,7 +16,6 @@ from rankone_kernels.gates import (
 from rankone_kernels.jit import Array, Floats, Ints
 from rankone_kernels.networks.lazy import Tally
 from rankone_kernels.networks.validation import Checked, Family
-from rankone_kernels.planning.search import check_cancelled
 from rankone_kernels.query import Budget, Method
 
 

@@ -4,6 +4,7 @@ from functools import reduce
 
 import numpy as np
 
+from rankone_kernels.budgeting import planning_room
 from rankone_kernels.conflicts import deadline_of, listing, narrow, trial_budget
 from rankone_kernels.errors import ImpossibleEvidence
 from rankone_kernels.gates import checked
@@ -16,12 +17,17 @@ from rankone_kernels.networks.plans import PlanCache
 from rankone_kernels.networks.validation import Checked
 from rankone_kernels.query import Budget, Cost, Method
 
+_AXIS_BYTES = 250  # what planning takes, as measured on large networks
+
 
 class Solver:
     def __init__(self, model: Checked, graph: Graph, plans: PlanCache) -> None:
         self._model, self._graph, self._plans = model, graph, plans
         self._starts = graph.starts[: graph.variables + 1]
         self._sizes = np.diff(self._starts)
+        self._planning_bytes = (
+            _AXIS_BYTES * len(graph.factors.axes) + 2 * graph.factors.values.nbytes
+        )
 
     def cost(self, budget: Budget) -> Cost:
         weights, everything = np.ones(self._starts[-1]), np.ones(len(self._sizes), bool)
@@ -37,7 +43,8 @@ class Solver:
         targets = np.full(len(self._sizes), query.targets is None)
         targets[list(query.targets or ())] = True
         try:
-            return self._solve(weights, targets, method, budget)
+            with planning_room(budget, self._planning_bytes) as rest:
+                return self._solve(weights, targets, method, rest)
         except Impossible:
             raise self._explain(query, weights, trial_budget(budget)) from None
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from rankone_kernels.factors import AXIS, CAPPED, PLAIN, TABLE, Factors
 from rankone_kernels.jit import Ints, Record, Records, inline, kernel, routine
+from rankone_kernels.machine import signed
 
 # Work is counted in the time of one multiply-add with its share of the backward pass.
 ENTRY_WORK = 3.0  # moving an entry and its gradient through memory
@@ -34,6 +35,16 @@ def count_members(variables: Records, axes: Records) -> None:
         axis.low, axis.members, axis.reach = 0, 1, 0 if axis.sink else axis.extent - 1
         variables[axis.variable].members += 1
         variables[axis.variable].reach += axis.reach
+
+
+@kernel
+def sums_in_reach(factors: Factors) -> bool:
+    """Whether factors with only SUM and TOTAL variables may be planned."""
+    count_members(factors.variables, factors.axes)
+    for index in range(len(factors.variables)):
+        if factors.variables[index].reach < factors.variables[index].size - 1:
+            return False
+    return True
 
 
 @routine
@@ -64,12 +75,17 @@ def blank_plan(factors: Factors, steps: int, axes: int) -> Plan:
 
 @inline
 def _place(variable: Record, axis: Record, first: int, second: int) -> float:
-    """Bounds an axis joined from two of these extents, and returns the triples along it."""
+    """Bounds an axis joined from two of these extents, and returns the most triples along it.
+
+    If one of the two is a sink, it is the first.
+    """
     if variable.kind == PLAIN:
         return float(first)
     top, rest = variable.size - 1, variable.reach - axis.reach
     axis.low = 0 if variable.kind >= CAPPED else max(0, top - rest)
     axis.extent = min(rest if axis.sink else axis.reach, top) - axis.low + 1
+    if variable.kind >= CAPPED:
+        return float((axis.extent if axis.sink else first) * second)
     return float(min(first * second, min(first, second) * axis.extent))
 
 
@@ -81,15 +97,16 @@ def join(variables: Records, axes: Records, left: Record, right: Record, out: Re
     end, size, triples = out.first_axis, 1.0, 1.0
     for index in range(left.first_axis, left.end_axis):
         axes[end] = axes[index]
-        axis, other_extent = axes[end], 1
+        axis, extents = axes[end], (signed(axes[end].extent), 1)
         variable = variables[axis.variable]
         if variable.slot >= 0:
             other = axes[variable.slot]
-            variable.slot, other_extent = -1, other.extent
+            variable.slot = -1
+            extents = (other.extent, axis.extent) if other.sink else (axis.extent, other.extent)
             axis.members += other.members
             axis.reach += other.reach
             axis.sink |= other.sink
-        triples *= _place(variable, axis, axis.extent, other_extent)
+        triples *= _place(variable, axis, *extents)
         if axis.members < variable.members:
             size *= axis.extent
             end += 1

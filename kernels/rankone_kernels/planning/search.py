@@ -5,7 +5,7 @@ Effort is counted, not timed, so the same query always gets the same plan.
 
 import math
 
-from rankone_kernels.errors import Cancelled, OverBudget
+from rankone_kernels.budgeting import check_cancelled
 from rankone_kernels.factors import Factors
 from rankone_kernels.planning.annealing import anneal
 from rankone_kernels.planning.buckets import plan_of_order
@@ -30,30 +30,9 @@ _MAX_ANNEALED_STEPS = 50_000
 _RULES = (MIN_FILL, MIN_SIZE, SWEEP, MIN_FILL)
 
 
-def over_budget(cost: Cost, budget: Budget) -> OverBudget:
-    limit = "work" if cost.work > budget.work else "memory"
-    need = (
-        f"{cost.work:.3g} operations, and the work budget is {budget.work:.3g}"
-        if limit == "work"
-        else f"{cost.memory_bytes:.3g} bytes, and the memory budget is {budget.memory:.3g}"
-    )
-    return OverBudget(
-        f"the best plan found has a table of {cost.max_table_size:.3g} entries: it needs {need}",
-        limit=limit,
-        max_table_size=f"{cost.max_table_size:.0f}",
-        work=f"{cost.work:.0f}",
-        memory_bytes=f"{cost.memory_bytes:.0f}",
-    )
-
-
 def table_cost(entries: float) -> Cost:
     """The least that a plan with one such table costs."""
     return Cost(entries, entries, entries * (1 + ENTRY_WORK), entries * 16)
-
-
-def check_cancelled(budget: Budget) -> None:
-    if budget.cancel.is_set():
-        raise Cancelled("the query was cancelled")
 
 
 class Search:
