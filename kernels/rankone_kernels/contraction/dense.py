@@ -10,16 +10,7 @@ import numpy as np
 from numba.core import types
 
 from rankone_kernels.contraction import simd
-from rankone_kernels.contraction.loops import (
-    LENGTH,
-    LIST_ROOM,
-    LISTED,
-    STRIDES,
-    Loops,
-    describe_step,
-    nest_loops,
-    outer_offsets,
-)
+from rankone_kernels.contraction.loops import describe_step, nest_loops, outer_offsets
 from rankone_kernels.contraction.numbers import (
     accumulate,
     by_type,
@@ -31,6 +22,7 @@ from rankone_kernels.contraction.numbers import (
     put,
     shift_by,
 )
+from rankone_kernels.contraction.runs import LENGTH, LIST_ROOM, LISTED, STRIDES, Loops
 from rankone_kernels.contraction.schedule import LEFT, OFFSETS, OUT, ROLE, STEP, Schedule
 from rankone_kernels.contraction.simd import LANES
 from rankone_kernels.jit import Array, Ints, inline, kernel, routine
@@ -205,10 +197,8 @@ def _multiply(
             if cancelled(cancel):
                 return
             run = scratch.runs[index]
-            first, second = (
-                _stream(run, offsets, (role + 1) % 3),
-                _stream(run, offsets, (role + 2) % 3),
-            )
+            first = _stream(run, offsets, (role + 1) % 3)
+            second = _stream(run, offsets, (role + 2) % 3)
             if second.stride == 1:
                 first, second = second, first
             streams, length = (_stream(run, offsets, role), first, second), run[LENGTH]

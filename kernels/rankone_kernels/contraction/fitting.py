@@ -110,12 +110,10 @@ def _without(factors: Factors, variable: int) -> Factors:
 
 class _Conditioned(Runner):
     def __init__(self, factors: Factors, variables: list[int], inner: Runner) -> None:
-        self._factors, self._variables, self._inner, self.cost = (
-            factors,
-            variables,
-            inner,
-            inner.cost,
-        )
+        self._factors = factors
+        self._variables = variables
+        self._inner = inner
+        self.cost = inner.cost
 
     def _allowed(self, variable: int) -> Array:
         """[state, value]: whether the value takes part when the variable has that state."""
@@ -124,10 +122,8 @@ class _Conditioned(Runner):
         allowed = np.ones((size, len(self._factors.values)), bool)
         for axis in np.flatnonzero(axes["variable"] == variable):
             table = tables[owners[axis]]
-            stride, entries = (
-                axes["extent"][axis + 1 : table["end_axis"]].prod(),
-                np.arange(int(table["size"])),
-            )
+            stride = axes["extent"][axis + 1 : table["end_axis"]].prod()
+            entries = np.arange(int(table["size"]))
             allowed[:, table["first_value"] + entries] = (
                 entries // stride % size == np.arange(size)[:, None]
             )

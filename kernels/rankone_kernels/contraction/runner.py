@@ -10,9 +10,9 @@ import numpy as np
 
 from rankone_kernels.budgeting import check_cancelled, reserved
 from rankone_kernels.contraction.dense import PRIVATE_ENTRIES, Team, run_schedule
-from rankone_kernels.contraction.loops import make_loops
 from rankone_kernels.contraction.numbers import WIDE, WIDE_BITS, widen
 from rankone_kernels.contraction.playback import play_once
+from rankone_kernels.contraction.runs import make_loops
 from rankone_kernels.contraction.schedule import Schedule
 from rankone_kernels.contraction.tape import Tape
 from rankone_kernels.jit import Array, Ints

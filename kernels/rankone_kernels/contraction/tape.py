@@ -201,10 +201,8 @@ def _record(
     scratch.keys[len(values)] = 0
     for step in range(plan.unit + 1, len(plan.tables)):
         table, out = plan.tables[step], segments[step]
-        out.first_entry, out.first_triple = (
-            segments[step - 1].end_entry,
-            segments[step - 1].end_triple,
-        )
+        out.first_entry = segments[step - 1].end_entry
+        out.first_triple = segments[step - 1].end_triple
         left, right = table.left, table.right
         many = segments[left].end_entry - segments[left].first_entry
         few = segments[right].end_entry - segments[right].first_entry
@@ -232,11 +230,9 @@ def record_tape(plan: Plan, values: Floats, limit: float, cancel: Ints) -> Tape:
     for index in range(len(plan.tables)):
         table = plan.tables[index]
         if index > plan.unit:
-            widest, bound, entries = (
-                max(widest, table.size),
-                bound + table.triples,
-                entries + table.size,
-            )
+            widest = max(widest, table.size)
+            bound = bound + table.triples
+            entries = entries + table.size
         else:
             factor = max(factor, table.size)
     room = int(min(bound + max(widest, factor), limit))

@@ -150,10 +150,8 @@ class CellwiseProblem(Problem):
             kinds, sizes = [*kinds, TOTAL], [*sizes, mines - fewest + 1]
         factors = assemble(kinds, sizes, blocks)
         powers = np.zeros(len(factors.values), np.int64)
-        powers[1 : 2 * self.groups : 2], powers[len(powers) - len(free_powers) :] = (
-            power,
-            free_powers,
-        )
+        powers[1 : 2 * self.groups : 2] = power
+        powers[len(powers) - len(free_powers) :] = free_powers
         return factors._replace(powers=powers) if powers.any() else factors
 
     def work(self, search: Search) -> float:

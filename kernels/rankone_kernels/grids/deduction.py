@@ -166,10 +166,8 @@ def _sweep(board: Board) -> None:
             _settle_at_once(cells, board.width, board.unknown, board.need, board.queued)
         _look_around(cells, board.width, board.unknown, board.need)
     for cell in range(len(cells)):
-        hidden, mines = (
-            np.int32(hidden + (cells[cell] == HIDDEN)),
-            np.int32(mines + (cells[cell] == MINE)),
-        )
+        hidden = np.int32(hidden + (cells[cell] == HIDDEN))
+        mines = np.int32(mines + (cells[cell] == MINE))
     board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT] = hidden, mines
     board.counts[_SINGLE] = board.counts[_PAIR] = 0
 

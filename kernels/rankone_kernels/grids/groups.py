@@ -199,12 +199,10 @@ def group_factors(board: Board, frontier: Frontier, odds: float, mines: int) -> 
     if total:
         variable, table, last = factors.variables[-1], factors.tables[-1], factors.axes[axis]
         variable.kind, variable.size = TOTAL, mines - fewest + 1
-        table.first_axis, table.end_axis, table.first_value, table.size = (
-            axis,
-            axis + 1,
-            value,
-            counts,
-        )
+        table.first_axis = axis
+        table.end_axis = axis + 1
+        table.first_value = value
+        table.size = counts
         table.wanted = table.diagonal = True
         last.variable, last.extent, last.sink = len(frontier.clues), counts, False
         weigh_free_cells(frontier.free, fewest, odds, values[value:], powers[value:])

@@ -127,12 +127,10 @@ def _solve_boards(marks: bytes, packed: bytes, limit: float, cancel: Ints) -> tu
             free_weights = weights[len(factors.values) - length : len(factors.values)]
             density = share_of_mines(free_weights, fewest, frontier.free)
         write_chances(board, frontier, factors.tables, weights, density, chances[first:end])
-        stats[2], stats[3], stats[4], stats[5] = (
-            tape.largest,
-            len(store) - 1,
-            len(frontier.clues),
-            0,
-        )
+        stats[2] = tape.largest
+        stats[3] = len(store) - 1
+        stats[4] = len(frontier.clues)
+        stats[5] = 0
         for clue in range(len(frontier.clues)):
             stats[5] = max(stats[5], factors.variables[clue].size)
     return chances, counts

@@ -102,10 +102,8 @@ def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> Impo
     deadline = deadline_of(budget)
 
     def conflict_around(centre: int) -> list[int]:
-        rows, columns = (
-            abs(observed // width - centre // width),
-            abs(observed % width - centre % width),
-        )
+        rows = abs(observed // width - centre // width)
+        columns = abs(observed % width - centre % width)
         nearest = observed[np.maximum(rows, columns).argsort(kind="stable")]
         return narrow(nearest.tolist(), lambda places: impossible(places, total), deadline)
 

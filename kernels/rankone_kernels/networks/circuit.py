@@ -118,10 +118,8 @@ class Circuit:
     def __init__(self, tape: Tape, values: Floats, starts: Ints) -> None:
         self._tape, self._constants = _compact(tape, values, int(starts[-1]))
         self._starts = starts
-        self.largest, self.entries = (
-            self._tape.largest,
-            int(self._tape.steps[-1]["first_entry"]) + 1,
-        )
+        self.largest = self._tape.largest
+        self.entries = int(self._tape.steps[-1]["first_entry"]) + 1
         self._work = 3.0 * len(self._tape.triples) + 30.0 * len(self._tape.steps)
 
     def fits(self, queries: int, work: float, memory: int) -> bool:

@@ -58,11 +58,9 @@ def walk(graph: Graph, domains: Domains, table: Record, values: Floats, out: Flo
     base, stride, levels = table.first_value, 1, 0
     for axis in range(table.end_axis - 1, table.first_axis - 1, -1):
         domain, digit = graph.domain_of[axis], digits[levels]
-        digit.first, digit.count, digit.stride = (
-            graph.starts[domain],
-            domains.counts[domain],
-            stride,
-        )
+        digit.first = graph.starts[domain]
+        digit.count = domains.counts[domain]
+        digit.stride = stride
         digit.at, digit.hit = 0, False
         base += stride * states[digit.first] if levels or digit.count == 1 else 0
         levels, stride = levels + (digit.count > 1), stride * graph.factors.axes[axis].extent
@@ -187,11 +185,9 @@ def _add_up(graph: Graph, domains: Domains, links: Ints) -> bool:
             span.low, span.high = span.low + low, span.high + high
     for index in range(len(variables)):
         if variables[index].kind != PLAIN and domains.needed[index]:
-            span, top, (low, high) = (
-                spans[index],
-                variables[index].size - 1,
-                ends(graph, domains, index),
-            )
+            span = spans[index]
+            top = variables[index].size - 1
+            low, high = ends(graph, domains, index)
             low, high = max(low, min(span.low, top)), min(high, span.high)
             span.exact = variables[index].kind != MAXIMUM and (high < top or span.high <= top)
             set_range(graph.starts, domains.states, domains.counts, index, low, high)

@@ -34,10 +34,8 @@ class Shortcut:
         gates = [
             family.distribution for family in families if isinstance(family.distribution, Gate)
         ]
-        self.gates, self._max_rank = (
-            len(gates),
-            max((gate.rule.shape[1] for gate in gates), default=0),
-        )
+        self.gates = len(gates)
+        self._max_rank = max((gate.rule.shape[1] for gate in gates), default=0)
         if sum(map(_chain_entries, gates)) <= _CHAIN_ENTRIES:
             factors = chained_factors(sizes, families) if gates else private_copy(graph.factors)
             search = Search(factors, Budget())

@@ -43,11 +43,9 @@ class Sliced(NamedTuple):
 @inline
 def _shape_sink(graph: Graph, domains: Domains, index: int) -> int:
     """Gives a sink the states that its form needs. Returns the size of its count variable."""
-    variable, span, (low, high) = (
-        graph.factors.variables[index],
-        domains.spans[index],
-        ends(graph, domains, index),
-    )
+    variable = graph.factors.variables[index]
+    span = domains.spans[index]
+    low, high = ends(graph, domains, index)
     if span.exact:
         for step in range(high - low + 1):
             domains.states[graph.starts[index] + step] = high - step
@@ -208,11 +206,9 @@ def read_marginals(
     for variable in range(graph.variables):
         if not (targets[variable] and domains.needed[variable]):
             continue
-        first, count, home = (
-            graph.starts[variable],
-            domains.counts[variable],
-            sliced.homes[variable],
-        )
+        first = graph.starts[variable]
+        count = domains.counts[variable]
+        home = sliced.homes[variable]
         for index in range(first, graph.starts[variable + 1]):
             out[index] = 0.0
         if count == 1:
