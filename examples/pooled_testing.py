@@ -46,7 +46,8 @@ async def decode(target: str) -> None:
     async with AsyncClient(target) as client:
         posterior = await client.infer(build(pools, samples), results, targets=samples)
     print(f"{sum(results.values())} of {len(pools)} pools are positive")
-    for sample in sorted(samples, key=lambda sample: -posterior[sample][1])[:5]:
+    # Rounded, so that samples which tie stay in the order of their names.
+    for sample in sorted(samples, key=lambda sample: -posterior[sample][1].round(9))[:5]:
         print(f"{sample}: {posterior[sample][1]:.1%}{' (infected)' * (sample in INFECTED)}")
 
 
