@@ -139,8 +139,9 @@ def _shortest(function: Array, exact: bool) -> tuple[int, bool, bool]:
     return min(choices, key=lambda choice: choice[0])
 
 
-def border_rank(function: Array) -> int:
-    return _shortest(function, exact=False)[0]
+def rank_of(function: Array, exact: bool) -> int:
+    """That of `decompose`, found without decomposing."""
+    return _shortest(function, exact)[0]
 
 
 def decompose(function: Array, exact: bool, odds: float = 1.0) -> Decomposition:

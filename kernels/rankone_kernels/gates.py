@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.budgeting import over_budget
-from rankone_kernels.decomposition import MAX_BORDER_RANK, border_rank, decompose
+from rankone_kernels.decomposition import MAX_BORDER_RANK, decompose, rank_of
 from rankone_kernels.errors import MethodNotApplicable, PrecisionLost
 from rankone_kernels.jit import Array, Floats, Ints
 from rankone_kernels.planning.search import table_cost
@@ -77,7 +77,7 @@ def rank_one_factors(gate: Gate, method: Method, odds: float, name: str) -> Rank
     if gate.maximum:
         raise MethodNotApplicable(f"{name} takes a maximum, which {method.name} cannot decompose")
     function, exact = gate.by_sum(), method == Method.RANK_ONE
-    if not exact and (rank := border_rank(function)) > MAX_BORDER_RANK:
+    if not exact and (rank := rank_of(function, exact)) > MAX_BORDER_RANK:
         raise MethodNotApplicable(
             f"{name} has border rank {rank}, and no fit in doubles is close above "
             f"{MAX_BORDER_RANK}: the default method is exact at the same size"

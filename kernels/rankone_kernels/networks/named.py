@@ -4,6 +4,7 @@ import numpy as np
 
 from rankone_kernels.budgeting import check_cancelled
 from rankone_kernels.contraction.fitting import dense_runner
+from rankone_kernels.decomposition import rank_of
 from rankone_kernels.factors import PLAIN, Block, assemble
 from rankone_kernels.gates import (
     MAX_WHOLE_PARENTS,
@@ -79,6 +80,12 @@ class NamedQuery:
         scopes = np.array([[variable for variable in scope if variable >= 0]], np.int64)
         self._blocks.append(Block(scopes, table.squeeze()[None], wanted))
 
+    def _take(self, entries: float) -> None:
+        """Refuses tables that would pass the budget, alone or with those before them."""
+        self._entries += entries
+        check_full_size(entries, self._budget)
+        check_full_size(self._entries, self._budget)
+
     def _add_family(self, family: Family) -> int:
         """Returns the rank of its decomposition, or 0."""
         check_cancelled(self._budget)
@@ -90,15 +97,13 @@ class NamedQuery:
             return 0
         links = [link[states] for link, states in zip(whole.links, kept, strict=False)]
         is_whole = self._method == Method.STANDARD or len(links) <= MAX_WHOLE_PARENTS
-        self._entries += len(kept[-1]) * (whole.reach + 1) + (0 if is_whole else whole.reach**2 * 4)
-        check_full_size(self._entries, self._budget)
+        self._take(len(kept[-1]) * (whole.reach + 1))
         gate = Gate(links, whole.rule[kept[-1]], whole.maximum)
         if is_whole:
-            check_full_size(full_size(gate), self._budget)
-            self._entries += full_size(gate)
-            check_full_size(self._entries, self._budget)
+            self._take(full_size(gate))
             self._add(scope, full_table(gate))
             return 0
+        self._take(rank_of(gate.by_sum(), self._method == Method.RANK_ONE) * sum(map(len, kept)))
         odds = _prior_odds(whole, [self._priors.get(parent) for parent in family.parents])
         found = rank_one_factors(gate, self._method, odds, repr(self._model.names[family.node]))
         rank = len(found.weights.T)
