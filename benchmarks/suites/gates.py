@@ -2,7 +2,7 @@
 
 A first query is asked of a model that is newly loaded, and includes planning. Later ones ask the
 same again: a model keeps plans, never answers. The single gates are drawn from the seed, with ℓ
-the expected count. The noisy replay is every 25th step of a game, with a density for its prior.
+the expected count. The noisy replay is every fifth step of a game, with a density for its prior.
 """
 
 import json
@@ -134,7 +134,7 @@ def _by_recurrence(priors: Floats, counted: Floats, fits: Floats) -> tuple[Float
 
 
 def _noisy_replay(settings: Settings) -> Iterator[Result]:
-    grids = noisy_replay(settings, "noisy", settings.pick(25, 70))
+    grids = noisy_replay(settings, "noisy", settings.pick(5, 70))
     caps = Caps(settings.pick(2, 0.5), memory=peers.MEMORY)
     theirs = {}
     for peer in peers.PYAGRUM:

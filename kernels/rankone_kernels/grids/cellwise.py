@@ -53,12 +53,12 @@ def _form(code: int, noise: tuple[float, float], method: Method, odds: float) ->
     # A table of rank one is its own factors, at any size: the talk splits a 0 over three cells.
     if method != Method.STANDARD and (high == 0 or low == hidden):
         return _Form(link=matrix[:, int(high > 0), None], rank=1)
-    if method == Method.DEFAULT:
-        # B counts the cells that are seen as mines, and the weights make up the rest.
-        return _Form(None, matrix, rule[low : high + 1][::-1], high + 1)
     gate = Gate([matrix] * hidden, rule[None])
     if method == Method.STANDARD or hidden <= MAX_WHOLE_PARENTS:
         return _Form(table=full_table(gate)[..., 0])
+    if method == Method.DEFAULT:
+        # B counts the cells that are seen as mines, and the weights make up the rest.
+        return _Form(None, matrix, rule[low : high + 1][::-1], high + 1)
     seen = matrix.T @ [1, odds]
     links, (weights,) = rank_one_factors(gate, method, seen[1] / seen[0], "a clue")
     return _Form(None, links[0], weights, len(weights))
