@@ -44,3 +44,10 @@ def test_the_manuals_code_runs():
     first, *rest = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     script = first + re.sub(r"(?m)^", "    ", "".join(rest))
     assert python("-c", script).split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/method.md"])
+def test_a_pages_code_prints_what_it_says(page, target):
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    printed = python("-c", script.replace("127.0.0.1:50051", target))
+    assert printed.split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)
