@@ -64,6 +64,16 @@ class Block(NamedTuple):
     sink: bool = False  # the last axis is a sink
 
 
+def table_of_axes(tables: Records) -> Array:
+    """The table that each axis belongs to."""
+    return np.arange(len(tables)).repeat(tables["end_axis"] - tables["first_axis"])
+
+
+def spans(firsts: Array, sizes: Array) -> Ints:
+    """The ranges that have these starts and lengths, end to end."""
+    return np.asarray(np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes))
+
+
 def assemble(
     kinds: Sequence[int] | Array, sizes: Sequence[int] | Array, blocks: list[Block]
 ) -> Factors:

@@ -14,15 +14,16 @@ import numpy as np
 from rankone_kernels.budgeting import check_cancelled, over_budget, reserved
 from rankone_kernels.contraction.runner import DenseRunner, Outcome, Runner, TapeRunner
 from rankone_kernels.contraction.schedule import Schedule, lay_out, schedule
-from rankone_kernels.contraction.tape import MAX_TRIPLES, record_tape
-from rankone_kernels.factors import PLAIN, Factors
+from rankone_kernels.contraction.tape import MAX_TRIPLES, TRIPLE, record_tape
+from rankone_kernels.factors import PLAIN, Factors, spans, table_of_axes
 from rankone_kernels.jit import Array
 from rankone_kernels.planning.plan import STEP_WORK, Plan, measure, replan
 from rankone_kernels.planning.search import Search
 from rankone_kernels.query import Budget, Cost
 
 TAPE_WORK = 16.0  # recording a triple and playing it once
-TAPE_BYTES = 12 + 56  # a triple, and at worst an entry with its key, hash slots and gradient
+_ENTRY_BYTES = 56  # of a tape: its value, gradient, key and hash slots
+TAPE_BYTES = TRIPLE.itemsize + _ENTRY_BYTES  # at worst each triple has an entry of its own
 # Touching fresh memory costs about as much as computing a table again.
 _THRIFTY_BYTES = 256 << 20
 
@@ -83,13 +84,9 @@ class FittedRunner(Runner):
         raise over_budget(unconditioned or cost, budget)
 
 
-def _table_of_axes(tables: Array) -> Array:
-    return np.arange(len(tables)).repeat(tables["end_axis"] - tables["first_axis"])
-
-
 def _heaviest_variable(plan: Plan) -> int | None:
     """The plain variable that the large steps have most in common."""
-    owners = _table_of_axes(plan.tables)
+    owners = table_of_axes(plan.tables)
     axes = plan.axes[: len(owners)]
     free = (plan.variables["kind"][axes["variable"]] == PLAIN) & (axes["extent"] > 1)
     sizes = plan.tables["size"][owners]
@@ -102,7 +99,7 @@ def _without(factors: Factors, variable: int) -> Factors:
     """The structure in which a variable has one state. The values are placeholders."""
     variables, tables, axes = factors.variables.copy(), factors.tables.copy(), factors.axes.copy()
     held = axes["variable"] == variable
-    tables["size"][_table_of_axes(tables)[held]] /= variables["size"][variable]
+    tables["size"][table_of_axes(tables)[held]] /= variables["size"][variable]
     variables["size"][variable] = axes["extent"][held] = 1
     tables["first_value"] = tables["size"].cumsum() - tables["size"]
     return Factors(variables, tables, axes, np.empty(int(tables["size"].sum())), factors.powers)
@@ -118,7 +115,7 @@ class _Conditioned(Runner):
     def _allowed(self, variable: int) -> Array:
         """[state, value]: whether the value takes part when the variable has that state."""
         tables, axes = self._factors.tables, self._factors.axes
-        size, owners = self._factors.variables["size"][variable], _table_of_axes(tables)
+        size, owners = self._factors.variables["size"][variable], table_of_axes(tables)
         allowed = np.ones((size, len(self._factors.values)), bool)
         for axis in np.flatnonzero(axes["variable"] == variable):
             table = tables[owners[axis]]
@@ -160,7 +157,7 @@ def tape_cost(search: Search) -> Cost:
         return search.cost
     largest, total, triples, _ = measure(search.plan)
     work = TAPE_WORK * triples + STEP_WORK * len(search.plan.tables)
-    return Cost(largest, total, work, 12 * triples + (TAPE_BYTES - 12) * total)
+    return Cost(largest, total, work, TRIPLE.itemsize * triples + _ENTRY_BYTES * total)
 
 
 def _in_order_of_use(plan: Plan) -> tuple[Plan, Array]:
@@ -169,9 +166,8 @@ def _in_order_of_use(plan: Plan) -> tuple[Plan, Array]:
     used = np.stack([steps["left"], steps["right"]], axis=1).ravel()
     used = used[used < plan.unit]
     sizes = tables["size"][used].astype(np.int64)
-    firsts = sizes.cumsum() - sizes
-    order = np.arange(sizes.sum()) + (tables["first_value"][used] - firsts).repeat(sizes)
-    tables["first_value"][used] = firsts
+    order = spans(tables["first_value"][used], sizes)
+    tables["first_value"][used] = sizes.cumsum() - sizes
     return plan, order
 
 

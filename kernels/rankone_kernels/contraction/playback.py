@@ -12,13 +12,13 @@ from rankone_kernels.contraction.numbers import (
     shift_by,
 )
 from rankone_kernels.contraction.tape import Tape
-from rankone_kernels.jit import Array, Ints, inline, kernel, routine
+from rankone_kernels.jit import Array, Ints, kernel, routine
 from rankone_kernels.machine import cancelled, range_lost, watch_range
 
 _CLEARED_AHEAD = 256
 
 
-@inline
+@kernel
 def entry_count(tape: Tape) -> int:
     """The length of a store for this tape. If the root has no entry, it keeps a zero for it."""
     return int(tape.steps[-1].first_entry + 1)

@@ -11,7 +11,7 @@ import numpy as np
 from rankone_kernels.budgeting import check_cancelled, reserved
 from rankone_kernels.contraction.dense import PRIVATE_ENTRIES, Team, run_schedule
 from rankone_kernels.contraction.numbers import WIDE, WIDE_BITS, widen
-from rankone_kernels.contraction.playback import play_once
+from rankone_kernels.contraction.playback import entry_count, play_once
 from rankone_kernels.contraction.runs import make_loops
 from rankone_kernels.contraction.schedule import Schedule
 from rankone_kernels.contraction.tape import Tape
@@ -102,7 +102,7 @@ class TapeRunner(Runner):
         self._tape, self.cost = tape, cost
         self._order, self._places = order, np.empty_like(order)  # of the values in the store
         self._places[order] = np.arange(len(order))
-        self._memory = np.empty(2 * (tape.steps[-1]["first_entry"] + 1), complex)
+        self._memory = np.empty(2 * entry_count(tape), complex)
 
     @property
     def complex_work(self) -> float:

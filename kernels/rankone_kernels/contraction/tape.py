@@ -33,7 +33,6 @@ SEGMENT = record(  # one for each table of the plan
 # fmt: on
 FIELD = record(unit=np.int64, mask=np.int64)  # its lowest bit, and all its bits
 MAX_TRIPLES = 2**31
-BYTES_PER_TRIPLE, BYTES_PER_ENTRY = TRIPLE.itemsize, 32
 _ZERO = -1  # the key of a factor's entry that is zero
 _SHORT = 4  # entries of a table that is scanned, not indexed
 

@@ -12,7 +12,7 @@ import numpy as np
 from rankone_kernels.budgeting import check_cancelled, reserved
 from rankone_kernels.contraction.fitting import TAPE_BYTES, TAPE_WORK
 from rankone_kernels.contraction.numbers import constant, put
-from rankone_kernels.contraction.playback import play
+from rankone_kernels.contraction.playback import entry_count, play
 from rankone_kernels.contraction.runner import aligned
 from rankone_kernels.contraction.simd import LANES
 from rankone_kernels.contraction.tape import Tape, record_tape
@@ -43,7 +43,7 @@ def _find_live(triples: Records, live: Array) -> Array:
 
 def _compact(tape: Tape, values: Floats, inputs: int) -> tuple[Tape, Floats]:
     """Drops dead ends and merges equal constants. Entries run: inputs, constants, 1, the rest."""
-    live = np.zeros(tape.steps[-1]["first_entry"] + 1, bool)
+    live = np.zeros(entry_count(tape), bool)
     live[-1] = True
     kept = _find_live(tape.triples, live)
     used = inputs + np.flatnonzero(live[inputs : len(values)])
@@ -119,7 +119,7 @@ class Circuit:
         self._tape, self._constants = _compact(tape, values, int(starts[-1]))
         self._starts = starts
         self.largest = self._tape.largest
-        self.entries = int(self._tape.steps[-1]["first_entry"]) + 1
+        self.entries = entry_count(self._tape)
         self._work = 3.0 * len(self._tape.triples) + 30.0 * len(self._tape.steps)
 
     def fits(self, queries: int, work: float, memory: int) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.errors import InvalidEvidence
+from rankone_kernels.factors import spans
 from rankone_kernels.jit import Array, Floats, Ints, kernel
 from rankone_kernels.networks.validation import Checked
 from rankone_kernels.nodes import Numbers
@@ -83,9 +84,7 @@ def _columns(model: Checked, starts: Ints, targets: tuple[int, ...]) -> Ints:
     for variable in (min(targets), max(targets)) if targets else ():
         _check_index(model, variable)
     chosen = np.array(targets, np.int64)
-    ends = starts[chosen + 1]
-    sizes = ends - starts[chosen]
-    return np.asarray(np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes))
+    return spans(starts[chosen], starts[chosen + 1] - starts[chosen])
 
 
 def read_queries(model: Checked, starts: Ints, queries: Sequence[Query]) -> Batch:

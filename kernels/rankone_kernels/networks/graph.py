@@ -26,8 +26,8 @@ class Graph(NamedTuple):
     starts: Ints  # by domain: where its states lie in a flat array; and where they all end
 
 
-def _single(scope: list[int], table: Array, wanted: bool = False, sink: bool = False) -> Block:
-    return Block(np.array([scope], np.int64), table[None], wanted, sink)
+def _single(scope: list[int], table: Array, sink: bool = False) -> Block:
+    return Block(np.array([scope], np.int64), table[None], sink=sink)
 
 
 def _evidence_blocks(sizes: Ints, sums: set[int]) -> list[Block]:

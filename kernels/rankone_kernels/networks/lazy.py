@@ -6,7 +6,6 @@ are answered in parts, each with only its own ancestors and those of the evidenc
 
 import math
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -15,14 +14,13 @@ import numpy as np
 from rankone_kernels.budgeting import check_cancelled, over_budget
 from rankone_kernels.contraction.runner import Outcome
 from rankone_kernels.errors import OverBudget
+from rankone_kernels.factors import table_of_axes
 from rankone_kernels.jit import Array, Floats
 from rankone_kernels.networks.domains import Domains, find_domains
 from rankone_kernels.networks.graph import Graph
 from rankone_kernels.networks.plans import KeptPlan, PlanCache
 from rankone_kernels.networks.slicing import Sliced, read_marginals, slice_factors
 from rankone_kernels.query import Budget, Cost
-
-_COSTING_WORK = 2e9
 
 
 class Impossible(Exception):
@@ -81,8 +79,7 @@ class LazyQuery:
         return self._split(whole, ends, core.plan.work + self._setup)
 
     def cost(self) -> Cost:
-        """Of the best plans that a short search finds, whether or not they fit the budget."""
-        budget, self._budget = self._budget, replace(self._budget, work=_COSTING_WORK)
+        """Of the best plans that the budget lets a search find, whether or not they fit it."""
         try:
             plans = [part.plan for part in self.parts()]
         except OverBudget:
@@ -90,7 +87,6 @@ class LazyQuery:
         for plan in plans:
             with suppress(OverBudget):
                 plan.runner(self._budget)
-        self._budget = budget
         return reduce(Tally.plus, [Tally(0.0, plan.cost, 0, 0) for plan in plans]).cost
 
     def _part(self, seeds: Array) -> Part:
@@ -106,8 +102,8 @@ class LazyQuery:
     def _barren_ends(self, whole: Part, core: Part) -> Array:
         """The targets that are ancestors neither of the evidence nor of another target."""
         graph, needed = self._graph, whole.domains.needed
-        tables, variables = graph.factors.tables, graph.factors.axes["variable"]
-        owners = graph.owners.repeat(tables["end_axis"] - tables["first_axis"])
+        variables = graph.factors.axes["variable"]
+        owners = graph.owners[table_of_axes(graph.factors.tables)]
         ends = needed & ~core.domains.needed
         ends[variables[needed[owners] & (variables != owners)]] = False
         return np.flatnonzero(ends)

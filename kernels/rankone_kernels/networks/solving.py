@@ -1,5 +1,6 @@
 """Solves one query without the circuit, by any method, or explains why it is impossible."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -17,6 +18,7 @@ from rankone_kernels.networks.plans import PlanCache
 from rankone_kernels.networks.validation import Checked
 from rankone_kernels.query import Budget, Cost, Method
 
+_COSTING_WORK = 2e9  # keeps the search short
 _AXIS_BYTES = 250  # what planning takes, as measured on large networks
 
 
@@ -31,6 +33,7 @@ class Solver:
 
     def cost(self, budget: Budget) -> Cost:
         weights, everything = np.ones(self._starts[-1]), np.ones(len(self._sizes), bool)
+        budget = replace(budget, work=_COSTING_WORK)
         try:
             return LazyQuery(self._graph, self._plans, weights, everything, budget).cost()
         except Impossible:

@@ -1,6 +1,6 @@
 """Looks for a cheap plan, for a time in proportion to what the best plan so far would cost.
 
-Effort is counted, not timed, so the same query always gets the same plan.
+Effort is counted, not timed, so the same factors and budget always give the same plan.
 """
 
 import math
