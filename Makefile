@@ -1,15 +1,21 @@
+SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
-STUBS ?= proto
+FLOORS := .venv/floors
+STUBS ?= .
 
-.PHONY: replay test test-deploy lint stubs check-stubs bench
+.PHONY: replay test test-floors test-deploy lint stubs check-stubs bench
 
 replay: .venv/.product
 	$(BIN)/rankone replay
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+test-floors: $(FLOORS)/.installed
+	$(FLOORS)/bin/pytest tests/library/test_{inference,frames,network}.py tests/client/test_{commands,load,streams}.py \
+		tests/server/test_{enumeration,metrics,security,unknown_fields}.py
 
 # Needs the programs of .ci/install-tools.
 test-deploy: .venv/.dev
@@ -23,14 +29,16 @@ lint: .venv/.bench
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-stubs: .venv/.dev
-	PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I proto \
-		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
+# Stubs demand the version that wrote them, so the oldest supported one does.
+stubs: .venv/.dev $(FLOORS)/.installed
+	$(FLOORS)/bin/python -m grpc_tools.protoc -I proto \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) rankone/v1/inference.proto
+	PATH="$(BIN):$$PATH" $(FLOORS)/bin/python -m grpc_tools.protoc -I proto \
 		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) rankone/v1/inference.proto
 
 check-stubs:
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s stubs STUBS="$$fresh" && \
-		for stub in "$$fresh"/rankone/v1/*; do diff -u proto/rankone/v1/ "$$stub" || exit; done
+		for stub in "$$fresh"/rankone/v1/*; do diff -u rankone/v1/ "$$stub" || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -40,7 +48,15 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[dev,locust]'
+	$(PIP) --editable '.[dev,test,locust]'
+	touch $@
+
+# Every dependency of the product at its floor.
+$(FLOORS)/.installed: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -nE '/^dependencies/,/^locust/ s/.*"([a-z-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml \
+		| sed -E 's/^grpcio(==.*)/&\ngrpcio-tools\1/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[test,locust]' grpcio-tools
 	touch $@
 
 .venv/.bench: .venv/.dev

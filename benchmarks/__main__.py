@@ -11,7 +11,7 @@ from benchmarks import chart, report
 from benchmarks.inputs import Settings
 from benchmarks.measure import use_cores
 from benchmarks.suites import boards, cores, gates, interfaces, loading, networks, startup, uai
-from rankone_kernels.warmup import is_compiled, warm_up
+from rankone_kernels.native.warmup import is_compiled, warm_up
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite

@@ -9,7 +9,7 @@ from benchmarks import engine
 from benchmarks.inputs import Evidence, Network, marks
 from benchmarks.measure import Floats, Outcome, Run, measure
 from rankone_client import Grid
-from rankone_client.games import neighbour_sums
+from rankone_client.replay.games import neighbour_sums
 from rankone_kernels.model import Model
 
 # By source, the answers to the first so many queries. Within an answer NaN means unknown.

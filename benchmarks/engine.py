@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 from benchmarks.inputs import Evidence
 from benchmarks.measure import Outcome, Solver, Stopwatch
+from rankone.errors import RankoneError
 from rankone_client import Grid, Noise
 from rankone_kernels import grid as kernel
-from rankone_kernels.errors import InferenceError
+from rankone_kernels.budget import Answer, Budget
 from rankone_kernels.model import Model, Query
-from rankone_kernels.query import Answer, Budget
 
 DEFAULT_BUDGET = Budget()
 
@@ -32,7 +32,7 @@ def network(model: Callable[[], Model], budget: Budget = DEFAULT_BUDGET) -> Solv
     return solve
 
 
-def outcomes(results: Sequence[Answer | InferenceError]) -> list[Outcome]:
+def outcomes(results: Sequence[Answer | RankoneError]) -> list[Outcome]:
     return [
         result.probabilities if isinstance(result, Answer) else f"{result.reason}: {result}"
         for result in results

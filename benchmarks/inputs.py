@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.measure import Floats
+from rankone.formats import read_model
+from rankone.nodes import Field, Node, Table
 from rankone_client import Grid, Noise
-from rankone_client.games import Game, new_game
+from rankone_client.replay.games import Game, new_game
 from rankone_kernels.model import Model
-from rankone_kernels.nodes import Field, Node, Table
-from rankone_server.formats import read_model
 
 T = TypeVar("T")
 Evidence: TypeAlias = NDArray[np.int32]  # a state for each variable, or −1 if it is unobserved

@@ -20,7 +20,7 @@ FROM installed AS server
 ARG KERNEL_CPU=""
 ENV KERNEL_CPU=$KERNEL_CPU
 RUN RANKONE_CACHE_DIR=/opt/rankone/kernels sh source/deploy/entrypoint.sh \
-    python -c "from rankone_kernels.warmup import warm_up; warm_up()"
+    python -c "from rankone_kernels.native.warmup import warm_up; warm_up()"
 ENV HOME=/tmp RANKONE_CACHE_DIR=/tmp/kernels RANKONE_HOST=0.0.0.0
 USER 10001:10001
 EXPOSE 50051 9464

@@ -2,10 +2,25 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.nodes import Count, NoisyAnd, NoisyMax, NoisyOr, Table
+from rankone import Count, Factor, Network, Node, Noise, NoisyAnd, NoisyMax, NoisyOr, Table
+
+
+class Field(NamedTuple):
+    """Factors over numbered variables."""
+
+    sizes: list
+    scopes: list
+    tables: list
+
+    def network(self):
+        nodes = [Node(str(v), states=tuple(map(str, range(n)))) for v, n in enumerate(self.sizes)]
+        pairs = zip(self.scopes, self.tables, strict=True)
+        factors = [Factor(tuple(map(str, scope)), table) for scope, table in pairs]
+        return Network(nodes, factors or [Factor((), [1.0])])
 
 
 def seen_counts(states, sensitivity, specificity):
@@ -38,7 +53,7 @@ def grid_chances(grid):
             if weight:
                 window = mines[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
                 around = sorted(window.ravel())[1:]  # without the clue itself
-                counts = seen_counts(around, [grid.sensitivity] * 8, [grid.specificity] * 8)
+                counts = seen_counts(around, *([rate] * 8 for rate in grid.noise or Noise()))
                 weight *= np.append(counts, np.zeros(9))[int(marks[row, column])]
         total += weight
         chances += weight * mines
@@ -108,4 +123,4 @@ def as_field(nodes):
     index = {name: variable for variable, name in enumerate(sizes)}
     scopes = [[index[name] for name in [*node.parents, node.name]] for node in nodes]
     tables = [full_table(node, sizes) for node in nodes]
-    return list(sizes.values()), scopes, tables
+    return Field(list(sizes.values()), scopes, tables)

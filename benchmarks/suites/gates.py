@@ -17,10 +17,10 @@ from benchmarks.checks import References, check, or_turned
 from benchmarks.inputs import NOISE, Settings, cases, expected_marginals, no_corpus, noisy_replay
 from benchmarks.measure import Caps, Floats, Run, measure
 from benchmarks.report import Comparison, Goal, Result, Row, faster, size, times, within
+from rankone.formats import network
+from rankone.nodes import Count, Distribution, Node, NoisyOr, Table
 from rankone_client import Noise
 from rankone_kernels.model import Model
-from rankone_kernels.nodes import Count, Distribution, Node, NoisyOr, Table
-from rankone_server.formats import network
 
 _GATE_SECONDS = 5e-3
 _EXACT = Noise()

@@ -23,8 +23,8 @@ from benchmarks.report import (
     size,
     within,
 )
+from rankone_kernels.budget import Budget
 from rankone_kernels.model import Model
-from rankone_kernels.query import Budget
 
 TOLERANCE = 1e-5  # the published marginals have six digits
 BUDGET = Budget(work=1e13, memory=12 * 10**9)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rankone_client.errors import InvalidInput
-from rankone_client.texts import open_text
+from rankone.errors import InvalidInput
+from rankone.files import check_decoded, open_text
 
 MAX_CHARACTERS = 32 << 20
 
@@ -31,7 +31,7 @@ def read_board(path: Path) -> Board:
         text = file.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise InvalidInput(f"a board file holds at most {MAX_CHARACTERS:,} characters")
-        return parse_board(text)
+        return parse_board(check_decoded(text))
 
 
 def parse_board(text: str) -> Board:

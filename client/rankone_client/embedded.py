@@ -1,5 +1,6 @@
 """A private server in a child process, for scripts, tests and the commands."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from rankone_client.errors import Unavailable
+from rankone.errors import Unavailable
 
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 5
@@ -39,6 +40,11 @@ def embedded_server(
     `notify` hears of warnings, and of the compiling on a first start. The server follows its
     standard input, so it also stops if this process is killed.
     """
+    if importlib.util.find_spec("rankone_server") is None:
+        raise Unavailable(
+            "only the client is installed, so it cannot start a server: give it the address of one "
+            "(--target), or install all of Rankone"
+        )
     command = [sys.executable, "-P", "-m", "rankone_server", "--exit-with-stdin", "--host", _HOST]
     process = subprocess.Popen(
         [*command, "--port", "0", "--metrics-port", "0", *options],

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rankone_client.answers import Variables
-from rankone_client.errors import InvalidInput
-from rankone_client.texts import open_text
+from rankone.answers import Variables
+from rankone.errors import InvalidInput
+from rankone.files import check_decoded, open_text
 
 
 def read_evid(path: Path, variables: Variables) -> list[dict[str, str]]:
@@ -16,7 +16,7 @@ def read_evid(path: Path, variables: Variables) -> list[dict[str, str]]:
 
 
 def _integers(line: str, number: int) -> list[int]:
-    words = line.split()
+    words = check_decoded(line, number).split()
     for word in words:
         if not word.isdecimal() or len(word) > 9:
             raise InvalidInput(f"line {number}: {word[:20]!r} is not a count or an index")

@@ -11,10 +11,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from rankone.files import whole_file
+from rankone.queries import Method
 from rankone_client.boards import hidden_cells
 from rankone_client.palette import INK, RISK_COLOURS, percent
-from rankone_client.queries import Method
-from rankone_client.replay import Curves
+from rankone_client.replay.experiment import Curves
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _STYLES = {
@@ -62,7 +63,7 @@ def plot_replay(curves: Mapping[Method, Curves], title: str, path: Path) -> None
     figure.suptitle(title, fontsize=14)
     handles, labels = size.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=11)
-    figure.savefig(path, dpi=130)
+    _save(figure, path)
 
 
 def plot_grid(
@@ -94,7 +95,12 @@ def plot_grid(
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(title=title, xlabel="Column", ylabel="Row")
     figure.colorbar(image, label="Chance of a mine (%)", shrink=0.8)
-    figure.savefig(path, dpi=130)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with whole_file(path) as draft:
+        figure.savefig(draft, dpi=130, format=path.suffix[1:].lower())
 
 
 def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:

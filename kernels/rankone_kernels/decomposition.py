@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.jit import Array, Floats
+from rankone_kernels.native.jit import Array, Floats
 
 MAX_BORDER_RANK = 12  # beyond it no fit in doubles is close
 # The hill climber trades a fit's error against its weights, whose cancellation compounds over

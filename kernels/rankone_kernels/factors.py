@@ -1,4 +1,4 @@
-"""Flat factor arrays: what every front end emits and the planner reads.
+"""Flat factor arrays: what every encoding emits and the planner reads.
 
 Factors that share a PLAIN variable agree on its state. Factors that share a count variable each
 contribute their index along that axis, and the contributions are combined:
@@ -11,17 +11,17 @@ contribute their index along that axis, and the contributions are combined:
 A SUM or TOTAL must be within reach of its contributions.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.jit import Array, Ints, Records, record
+from rankone_kernels.native.jit import Array, Ints, Records, record
 
 PLAIN, SUM, TOTAL, CAPPED, MAXIMUM = range(5)
+ABSENT = -1  # stands for a variable that has only one state left, and so needs no axis
 
-# A front end sets the fields of the first line of each record, and the planner the rest.
+# An encoding sets the fields of the first line of each record. The rest are for plans.
 # fmt: off
 VARIABLE = record(
     kind=np.int32, size=np.int32,
@@ -55,15 +55,6 @@ class Factors(NamedTuple):
     powers: Ints  # of two, to multiply the values by, where a double lacks the range; or empty
 
 
-class Block(NamedTuple):
-    """Factors of one shape."""
-
-    scopes: Array  # [factor, axis]
-    values: Array  # [factor or 1, *extents]
-    wanted: bool = False
-    sink: bool = False  # the last axis is a sink
-
-
 def table_of_axes(tables: Records) -> Array:
     """The table that each axis belongs to."""
     return np.arange(len(tables)).repeat(tables["end_axis"] - tables["first_axis"])
@@ -74,35 +65,52 @@ def spans(firsts: Array, sizes: Array) -> Ints:
     return np.asarray(np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes))
 
 
-def assemble(
-    kinds: Sequence[int] | Array, sizes: Sequence[int] | Array, blocks: list[Block]
-) -> Factors:
-    variables = np.zeros(len(sizes), VARIABLE)
-    variables["kind"], variables["size"] = kinds, sizes
-    counts = np.array([len(block.scopes) for block in blocks], np.int64)
-    shapes = [block.values.shape[1:] for block in blocks]
-    ranks = np.array([len(shape) for shape in shapes], np.int64).repeat(counts)
-    lengths = np.array([math.prod(shape) for shape in shapes], np.int64).repeat(counts)
+class FactorList:
+    """Collects variables and factors one at a time."""
 
-    tables = np.zeros(len(ranks), TABLE)
-    tables["end_axis"] = ranks.cumsum()
-    tables["first_axis"] = tables["end_axis"] - ranks
-    tables["size"], tables["first_value"] = lengths, lengths.cumsum() - lengths
-    tables["wanted"] = np.repeat([block.wanted for block in blocks], counts)
+    def __init__(self) -> None:
+        self.kinds: list[int] = []
+        self.sizes: list[int] = []
+        self.tables: list[Array] = []
+        self._axis_counts: list[int] = []
+        self._variables: list[int] = []  # by axis
+        self._extents: list[int] = []
+        self._sinks: list[int] = []
+        self._wanted: list[int] = []
 
-    axes = np.zeros(ranks.sum(), AXIS)
-    if blocks:
-        axes["variable"] = np.concatenate([block.scopes for block in blocks], axis=None)
-        axes["extent"] = [
-            e for shape, n in zip(shapes, counts.tolist(), strict=True) for e in shape * n
-        ]
-    sinks = np.array([block.sink for block in blocks], bool).repeat(counts)
-    axes["sink"][tables["end_axis"][sinks] - 1] = True
+    def add_variable(self, size: int, kind: int = PLAIN) -> int:
+        self.kinds.append(kind)
+        self.sizes.append(size)
+        return len(self.sizes) - 1
 
-    values = [
-        block.values if len(block.values) == count else block.values.repeat(count, axis=0)
-        for block, count in zip(blocks, counts, strict=True)
-    ]
-    return Factors(
-        variables, tables, axes, np.concatenate([np.zeros(0), *values], axis=None), NO_POWERS
-    )
+    def add(
+        self, scope: Sequence[int], table: Array, wanted: bool = False, sink: bool = False
+    ) -> None:
+        """`table` has an axis for each variable, of length 1 for an ABSENT one. A sink is last."""
+        extents: Sequence[int] = table.shape
+        if ABSENT in scope:
+            extents = [n for variable, n in zip(scope, extents, strict=True) if variable != ABSENT]
+            scope = [variable for variable in scope if variable != ABSENT]
+        self._variables += scope
+        self._extents += extents
+        self._axis_counts.append(len(scope))
+        if sink:
+            self._sinks.append(len(self._variables) - 1)
+        if wanted:
+            self._wanted.append(len(self.tables))
+        self.tables.append(table)
+
+    def build(self) -> Factors:
+        variables = np.zeros(len(self.sizes), VARIABLE)
+        variables["kind"], variables["size"] = self.kinds, self.sizes
+        tables = np.zeros(len(self.tables), TABLE)
+        tables["end_axis"] = np.cumsum(self._axis_counts)
+        tables["first_axis"] = tables["end_axis"] - self._axis_counts
+        tables["size"] = [table.size for table in self.tables]
+        tables["first_value"] = tables["size"].cumsum() - tables["size"]
+        tables["wanted"][self._wanted] = True
+        axes = np.zeros(len(self._variables), AXIS)
+        axes["variable"], axes["extent"] = self._variables, self._extents
+        axes["sink"][self._sinks] = True
+        values = np.concatenate([np.zeros(0), *self.tables], axis=None)
+        return Factors(variables, tables, axes, values, NO_POWERS)

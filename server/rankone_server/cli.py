@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
-from rankone_server import logs, machine
+from rankone import __version__, machine
+from rankone.errors import RankoneError
+from rankone.machine import size
+from rankone_server import logs
 from rankone_server.settings import Settings, StartupError
 
 _MIB = 1 << 20
@@ -21,18 +23,6 @@ _COUNT = click.IntRange(min=1)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _LEVEL = click.Choice(["DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False)
-
-
-def size(text: str) -> int:
-    """Bytes from "1000", "2e9", "500MB" or "4GiB". As in Kubernetes, "4G" and "4Gi" differ."""
-    match = re.fullmatch(r"([\d.e+]+) *(?:([kmgt])(i?))?b?", text.strip().lower())
-    if match:
-        number, prefix, binary = match.groups()
-        unit = (1024 if binary else 1000) ** ("kmgt".index(prefix) + 1) if prefix else 1
-        with suppress(ValueError, OverflowError):
-            if (nbytes := int(float(number) * unit)) > 0:
-                return nbytes
-    raise ValueError(f"{text!r} is not a size such as 500MB or 4GiB")
 
 
 def seconds(text: str) -> float:
@@ -96,7 +86,7 @@ _OPTIONS: list[click.Parameter] = [
     context_settings={"auto_envvar_prefix": "RANKONE", "help_option_names": ["-h", "--help"]},
 )
 @click.option("--exit-with-stdin", is_flag=True, show_envvar=True, help="Exits when stdin closes.")
-@click.version_option(package_name="rankone", allow_from_autoenv=False)
+@click.version_option(__version__, allow_from_autoenv=False)
 def main(log_level: str, exit_with_stdin: bool, **options: Any) -> NoReturn:
     """Serves exact Bayesian-network inference over gRPC.
 
@@ -107,7 +97,7 @@ def main(log_level: str, exit_with_stdin: bool, **options: Any) -> NoReturn:
         threading.Thread(target=_exit_when_stdin_closes, name="stdin", daemon=True).start()
     try:
         _run(Settings(**options))
-    except (StartupError, OSError) as error:
+    except (StartupError, RankoneError, OSError) as error:
         logs.log(logging.ERROR, "startup_failed", str(error))
         _exit(1)
     except Exception as error:
@@ -120,9 +110,7 @@ def main(log_level: str, exit_with_stdin: bool, **options: Any) -> NoReturn:
 
 
 def _run(settings: Settings) -> None:
-    # Libraries read these on import. gRPC's own logs are not JSON, and the lanes share the cores.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imported here so that --help need not wait for Numba, and a failure is logged as JSON.
     import uvloop
 
     from rankone_server.server import serve

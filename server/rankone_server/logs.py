@@ -26,6 +26,13 @@ def configure(level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     _logger.setLevel(level)
+    logging.getLogger("rankone_kernels").addFilter(_as_information)
+
+
+def _as_information(record: logging.LogRecord) -> bool:
+    """The engine warns that it compiles, so that a script shows it. A server expects it."""
+    record.levelno, record.levelname = logging.INFO, "INFO"
+    return True
 
 
 class _JsonFormatter(logging.Formatter):

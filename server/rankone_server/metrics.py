@@ -15,11 +15,11 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from rankone_kernels.query import Method
+from rankone.queries import Method
 
 # Values of the `model` and `method` labels, besides the names of served models and of methods.
 NONE, MIXED, GRID, INLINE = "none", "mixed", "grid", "inline"
-METHODS = {method.value: method.name.lower() for method in Method}
+METHODS: dict[int, str] = {method.value: method.label for method in Method}
 
 _SECONDS = (
     # 50 µs to 25 s

@@ -14,16 +14,19 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
-from rankone_kernels.warmup import cache_folder, is_compiled, warm_up
-from rankone_server.admission import Admission
-from rankone_server.example import example_models
-from rankone_server.folder import ModelFolder
-from rankone_server.handlers import Handlers
+from rankone import example
+from rankone.sources import source_of
+from rankone_kernels.budget import CancelFlag
+from rankone_kernels.native.warmup import warm_up
 from rankone_server.logs import log
-from rankone_server.registry import Registry
-from rankone_server.scheduler import Scheduler
-from rankone_server.security import TokenCheck, tls_credentials
-from rankone_server.service import SERVICE, method_handlers
+from rankone_server.models.folder import ModelFolder
+from rankone_server.models.loading import load
+from rankone_server.models.registry import Registry, Served
+from rankone_server.rpc.handlers import Handlers
+from rankone_server.rpc.security import TokenCheck, tls_credentials
+from rankone_server.rpc.service import SERVICE, method_handlers
+from rankone_server.scheduling.admission import Admission
+from rankone_server.scheduling.scheduler import Scheduler
 from rankone_server.settings import Settings, StartupError
 
 # How long the event loop may have to wait for the GIL while a thread runs Python.
@@ -71,6 +74,7 @@ class _Server:
         self._settings = settings
         self._admission = Admission(settings)
         scheduler = Scheduler(settings)
+        self._budget = scheduler.budget(CancelFlag())  # for the models that it serves by name
         self._registry = Registry(settings.model_cache, scheduler)
         self._handlers = Handlers(settings, self._admission, scheduler, self._registry)
         self._health = health.aio.HealthServicer()
@@ -116,13 +120,11 @@ class _Server:
     def prepare(self) -> None:
         """Warms the kernels and loads the models. It blocks."""
         models = self._settings.models
-        folder = ModelFolder(models, self._registry.serve) if models else None
-        if not is_compiled():
-            message = "compiling the kernels, which takes about a minute on the first start"
-            log(logging.INFO, "compiling", message, cache=cache_folder())
+        folder = ModelFolder(models, self._registry.serve, self._budget) if models else None
         warm_up()
         if folder is None:
-            self._registry.serve(example_models())
+            model = load(source_of(example.example()), self._budget, example.NAME)
+            self._registry.serve({example.NAME: Served(model)})
         else:
             folder.load()
             threading.Thread(target=folder.watch, name="models", daemon=True).start()

@@ -68,7 +68,7 @@ def test_only_a_certainty_reads_as_one():
         ("grid board.txt", 2, "--mines"),
         ("grid board.txt --mines 1 --density 0.5", 2, "not both"),
         ("grid board.txt --density nan", 2, "not a number"),
-        ("grid board.txt --mines 99999999999", 1, "out of range"),
+        ("grid board.txt --mines 99999999999", 1, "below 2^31"),
         ("grid board.txt --mines 1 --max-work 9", 2, "--target"),
         ("grid board.txt --mines 1 --plot map.txt", 2, ".png"),
         ("grid board.txt --mines 0", 1, "Error: "),
@@ -138,7 +138,26 @@ def test_names_stay_text(rankone):
 
 def test_models_lists_what_is_served(rankone):
     assert rankone("models").stdout.startswith("example: ")
-    assert "grass: dry, wet" in rankone("models", "lawn.json").stdout
+    assert "grass: dry, wet (given rain)" in rankone("models", "lawn.json").stdout
+    assert "summed over rain" in rankone("models", "lawn.json", "--plan").stdout
+
+
+def test_a_run_cut_short_leaves_earlier_results_as_they_were(rankone):
+    Path("cases.csv").write_bytes(b"grass\n" + b"wet\n" * 300_000 + b"\xe9\n")
+    Path("scores.csv").write_text("earlier")
+    before = set(Path().iterdir())
+    result = rankone("infer", "lawn.json", "--cases", "cases.csv", "--out", "scores.csv", code=1)
+    assert "line 300002 is not UTF-8" in result.stderr
+    assert (Path("scores.csv").read_text(), set(Path().iterdir())) == ("earlier", before)
+
+
+def test_cases_as_json_keep_their_labels_and_their_errors(rankone):
+    Path("cases.csv").write_text('100% id,grass\n"a ""b"", %s",wet\nc,damp\n')
+    printed = rankone("infer", "lawn.json", "--cases", "cases.csv", "-q", "rain", "--json", code=1)
+    wet, damp = map(json.loads, printed.stdout.splitlines())
+    assert (wet["case"], wet["kept"]) == (1, {"100% id": 'a "b", %s'})
+    assert wet["marginals"]["rain"]["true"] == approx(RAIN_IF_WET)
+    assert (damp["kept"], damp["error"]["reason"]) == ({"100% id": "c"}, "INVALID_EVIDENCE")
 
 
 @corpus.needs_corpus

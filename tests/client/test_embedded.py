@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from rankone_client import Client, Unavailable, embedded_server
 from tests.client.samples import BOARD, BOARD_ANSWER
-from tests.server.running import until
+from tests.server.running import heed_ctrl_c, until
 
 
 def has_ended(process):
@@ -40,7 +40,9 @@ def test_a_failed_start_says_why():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_command_takes_its_server_with_it(number, tmp_path):
     command = [sys.executable, "-m", "rankone_client.cli", "replay", "--games", "1000"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as replay:
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as replay:
         try:
             assert any(line.startswith("Replaying") for line in replay.stderr)
             (server,) = psutil.Process(replay.pid).children()
@@ -50,3 +52,29 @@ def test_a_command_takes_its_server_with_it(number, tmp_path):
             replay.kill()
     until(lambda: has_ended(server))
     assert not (tmp_path / "replay.csv").exists()
+
+
+SWALLOWING = """
+import os, signal, sys, time
+from rankone_client.cli.stopping import stoppable
+
+with stoppable():
+    try:
+        os.kill(os.getpid(), int(sys.argv[1]))
+        time.sleep(60)
+    except BaseException:
+        pass
+    try:
+        time.sleep(60)
+    except BaseException as error:
+        print(type(error).__bases__[0].__name__)
+        os._exit(0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "raised"), [(signal.SIGTERM, "SystemExit"), (signal.SIGINT, "KeyboardInterrupt")]
+)
+def test_a_signal_that_a_library_swallows_comes_again(number, raised):
+    command = [sys.executable, "-u", "-c", SWALLOWING, str(int(number))]
+    assert subprocess.check_output(command, text=True, preexec_fn=heed_ctrl_c).strip() == raised

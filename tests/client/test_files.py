@@ -2,12 +2,13 @@
 
 import pytest
 
+from rankone.case_files import CaseFile
+from rankone.texts import spreadsheet_text
+from rankone.vocabulary import Vocabulary
 from rankone_client import InvalidInput
 from rankone_client.boards import read_board
-from rankone_client.cases import CaseFile
+from rankone_client.cli.infer import _assignment
 from rankone_client.evid import read_evid
-from rankone_client.texts import spreadsheet_text
-from rankone_client.vocabulary import Vocabulary
 
 VARIABLES = {
     "rain": ("false", "true"),
@@ -103,8 +104,26 @@ def test_bad_uai_evidence_is_refused_with_its_cause(saved, text, cause):
         read_evid(saved(text), VARIABLES)
 
 
+def cases_in(file, rows=2):
+    """Each case's evidence or fault, and its kept cells."""
+    words = Vocabulary(VARIABLES)
+    for block in file.blocks(rows):
+        for row in range(block.cases.rows):
+            cells = {name: labels[codes[row]] for name, labels, codes in block.cases.columns}
+            try:
+                states = words.observed_states(cells).tolist()
+                evidence = {
+                    name: VARIABLES[name][state]
+                    for name, state in zip(VARIABLES, states, strict=True)
+                    if state >= 0
+                }
+            except InvalidInput as error:
+                evidence = InvalidInput(f"line {block.lines[row]}: {error}")
+            yield block.faults.get(row, evidence), [column[row] for column in block.kept]
+
+
 def evidence_in(path, **options):
-    return [case.evidence for case in CaseFile(path, Vocabulary(VARIABLES), **options)]
+    return [case for case, _ in cases_in(CaseFile(path, Vocabulary(VARIABLES), **options))]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +157,7 @@ def test_other_columns_are_carried_along(saved):
     path = saved("id,rain,gras,grass\n,,,\n7,true,x,wet\n")
     cases = CaseFile(path, Vocabulary(VARIABLES), keep=["gras", "grass"])
     assert cases.kept == ["id", "gras", "grass"]
-    assert list(cases) == [({"rain": "true"}, ["7", "x", "wet"])]
+    assert list(cases_in(cases)) == [({"rain": "true"}, ["7", "x", "wet"])]
 
 
 def test_states_that_differ_only_in_case_stay_apart(saved):
@@ -153,8 +172,16 @@ def test_states_that_differ_only_in_case_stay_apart(saved):
         ("true,wet\n", "no header"),
         ("", "no header"),
         ('rain,grass\ntrue,"wet\nfalse,dry\n', "line 2 is not valid CSV"),
-        ("rain,Größe".encode("cp1252"), "not UTF-8"),
+        ("rain,Größe".encode("cp1252"), "line 1 is not UTF-8"),
+        (b"rain,grass\n" + b"true,wet\n" * 50_000 + b"true,w\xe9t\n", "line 50002 is not UTF-8"),
+        (
+            'id,rain\n"a\nb",true\n' + "1,true\n" * 30 + '"2,true\n' + "1,true\n" * 30_000,
+            "line 34 .*never closed",
+        ),
+        ('"rain,grass\n' + "true,wet\n" * 40, "line 1 .*never closed"),
+        ('rain,"grass\n' + "true,wet\n" * 40, "line 1 .*never closed"),
     ],
+    ids=lambda value: repr(value)[:40],
 )
 def test_a_doubtful_case_file_is_refused_with_its_cause(saved, text, cause):
     with pytest.raises(InvalidInput, match=cause):
@@ -163,8 +190,8 @@ def test_a_doubtful_case_file_is_refused_with_its_cause(saved, text, cause):
 
 def test_names_and_states_may_hold_an_equals_sign():
     words = Vocabulary(VARIABLES)
-    assert words.assignment("Größe=>=2") == ("Größe", ">=2")
-    assert words.assignment("a=b=x") == ("a=b", "x")
+    assert _assignment(words, "Größe=>=2") == ("Größe", ">=2")
+    assert _assignment(words, "a=b=x") == ("a=b", "x")
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rankone_client import Noise
-from rankone_client.games import new_game
+from rankone_client.replay.games import new_game
 
 
 def test_a_game_reveals_each_safe_cell_once_with_its_true_count():

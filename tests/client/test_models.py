@@ -47,5 +47,5 @@ def test_a_count_takes_one_rule():
 
 def test_a_network_shares_nothing_with_its_message():
     message = two_causes().to_message()
-    network = Network(message).prior("c", 0.5)
+    network = Network.from_message(message).prior("c", 0.5)
     assert (len(message.nodes), len(network.to_message().nodes)) == (2, 3)

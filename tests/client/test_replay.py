@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rankone_client import Client, Method
-from rankone_client.games import new_game
-from rankone_client.replay import Record, curves, replay
+from rankone_client.replay.experiment import Record, curves, replay
+from rankone_client.replay.games import new_game
 from tests.server.running import running_server
 
 SMALL = "--size", "7x6", "--mines", 8, "--games", 2

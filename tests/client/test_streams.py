@@ -25,7 +25,7 @@ def test_map_keeps_the_order(either):
     with either.infer_stream(lawn()) as stream:
         outcomes = list(stream.map(queries, ahead=7))
     assert [outcome["rain"][1] for outcome in outcomes[0::3]] == approx([RAIN_IF_WET] * 30)
-    assert {type(outcome) for outcome in outcomes[1::3]} == {InvalidInput}
+    assert {outcome.reason for outcome in outcomes[1::3]} == {"INVALID_EVIDENCE"}
     assert [outcome["rain"][1] for outcome in outcomes[2::3]] == approx([RAIN_IF_DRY] * 30)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,28 @@ def test_the_installed_commands_work(home, source):
     out = home / source.__name__
     command("rankone", "replay", "--games=1", "--size=6x6", "--out", out)
     assert (out / "replay.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_client_alone_is_small_and_calls_a_server(tmp_path, target):
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", "--constraint", ROOT / "constraints.txt", ROOT / "client")
+    installed = run(tmp_path / "bin/pip", "list").lower()
+    assert not [name for name in ("numba", "matplotlib", "uvloop") if name in installed]
+    words = "infer", "example", "--query=pager", "--json", f"--target={target}"
+    assert "pager" in json.loads(run(tmp_path / "bin/rankone", *words, cwd=tmp_path))["marginals"]
+
+
+@pytest.mark.parametrize(
+    "platforms",
+    [["win_amd64"], ["musllinux_1_1_x86_64", "musllinux_1_2_x86_64"]],
+    ids=["Windows", "musl"],
+)
+def test_the_clients_dependencies_have_wheels_elsewhere(tmp_path, platforms):
+    needs = [
+        tomllib.loads(path.read_text())["project"]["dependencies"]
+        for path in (ROOT / "client/pyproject.toml", ROOT / "pyproject.toml")
+    ]
+    assert needs[0] == needs[1][: len(needs[0])]
+    options = [f"--platform={platform}" for platform in platforms]
+    options += ["--only-binary=:all:", "--dry-run", f"--target={tmp_path}"]
+    assert "Would install" in run(sys.executable, "-m", "pip", "install", *options, *needs[0])

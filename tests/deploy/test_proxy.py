@@ -1,6 +1,8 @@
 """Replicas behind a real HAProxy that reads the shipped file and finds them through DNS."""
 
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -194,6 +196,36 @@ def test_a_cancellation_passes_through_the_proxy(cluster):
         call.cancel()
         until(lambda: replica.metric("rankone_requests_total", rpc="BatchInfer"), PATIENCE)
         assert replica.metric("rankone_requests_total", code="CANCELLED") == 1
+
+
+def test_a_killed_callers_query_stops(cluster, tmp_path):
+    replica = cluster.start_replica("127.0.0.2", "--cores=1")
+    cluster.start_proxy()
+    until(lambda: cluster.replicas_in_use() == 1)
+    (tmp_path / "batch").write_bytes(slow_batch(4000, roots=27).SerializeToString())
+    script = (
+        "import grpc, sys; channel = grpc.insecure_channel(sys.argv[1]); "
+        "channel.unary_unary('/rankone.v1.InferenceService/BatchInfer')(open(sys.argv[2], 'rb').read())"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, cluster.target, tmp_path / "batch"]
+    ) as caller:
+        until(lambda: replica.metric("rankone_running_jobs", lane="long"), PATIENCE)
+        caller.kill()
+    until(lambda: replica.metric("rankone_requests_total", code="CANCELLED"), 20)
+
+
+def test_an_early_refusal_keeps_its_kind_through_the_proxy(cluster, tmp_path):
+    (tmp_path / "token").write_text("made-up")
+    cluster.start_replica("127.0.0.2", f"--token-file={tmp_path / 'token'}")
+    cluster.start_proxy()
+    until(lambda: cluster.replicas_in_use() == 1)
+    with Client(cluster.target) as client:
+        for _ in range(3):
+            with pytest.raises(Unauthenticated):
+                client.infer_grid(Grid(["." * 1000] * 1000, density=0.25))
+            with pytest.raises(Unauthenticated), client.infer_grid_stream() as stream:
+                stream.ask(Grid(["1."], mines=1))
 
 
 def test_many_open_streams_leave_room_for_other_calls(cluster):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rankone_kernels.grid import Grid
-from rankone_kernels.nodes import Count, Field, Node, NoisyAnd, NoisyMax, NoisyOr, Table
+from rankone import Count, Grid, Node, Noise, NoisyAnd, NoisyMax, NoisyOr, Table
+from tests.naive import Field
 
 
 def played_rows(random, height, width, density, revealed):
@@ -30,7 +30,7 @@ def small_grid(random, noisy):
     grid = Grid(["".join(row) for row in marks], trust_flags=bool(random.integers(2)))
     if noisy:
         sensitivity, specificity = random.permutation([random.choice([1, 0.7]), 0.9])
-        grid = grid._replace(sensitivity=sensitivity, specificity=specificity)
+        grid = grid._replace(noise=Noise(sensitivity, specificity))
     if random.integers(2):
         return grid._replace(mines=max(0, int(mines.sum() + random.choice([0, 0, 0, 1, -1]))))
     return grid._replace(density=random.choice([0, 1, *random.uniform(0.05, 0.9, 18)]))

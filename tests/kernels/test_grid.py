@@ -1,14 +1,15 @@
 import math
 import re
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
-from rankone_kernels import errors
-from rankone_kernels.grid import MAX_CELLS, Grid, infer_grids
+from rankone import Grid, GridPosterior, Method, Noise, errors
+from rankone_kernels.budget import Budget
 from rankone_kernels.grids import priors
-from rankone_kernels.query import Answer, Budget, Method
+from rankone_kernels.grids.board import MAX_CELLS
+from rankone_kernels.grids.solving import infer_grids
+from rankone_kernels.memory import MemoryPool
 from tests import naive
 from tests.kernels.samples import played_rows, small_grid
 
@@ -17,9 +18,9 @@ LATTICE = ["." * 15, ".2" * 7 + "."] * 7 + ["." * 15]
 
 def infer(grid, **budget):
     (result,) = infer_grids([grid], Budget(**budget))
-    if not isinstance(result, Answer):
+    if not isinstance(result, GridPosterior):
         raise result
-    return result
+    return result._replace(probabilities=result.probabilities.ravel())
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def roots(monkeypatch):
         vouched.append(solution is not None)
         return solution
 
-    monkeypatch.setattr("rankone_kernels.grids.quick._MAX_CELLS", 0)
+    monkeypatch.setattr("rankone_kernels.grids.small_boards._MAX_CELLS", 0)
     monkeypatch.setattr(priors, "_WIDEST_COUNT", -1)
     monkeypatch.setattr(priors, "total_by_roots", spy)
     return vouched
@@ -47,7 +48,8 @@ def check_against_enumeration(seed, noisy, methods):
             if expected is None:
                 assert isinstance(result, errors.ImpossibleEvidence), (grid, method)
                 continue
-            assert isinstance(result, Answer), (grid, method, result)
+            assert isinstance(result, GridPosterior), (grid, method, result)
+            result = result._replace(probabilities=result.probabilities.ravel())
             np.testing.assert_allclose(result.probabilities, expected, 0, 1e-11, err_msg=str(grid))
             if method == Method.DEFAULT:
                 assert np.array_equal(result.probabilities == 0, expected == 0), grid
@@ -107,11 +109,11 @@ def test_tiny_densities_keep_relative_precision(density, method):
     assert chances.probabilities[2] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("noise", [{}, {"sensitivity": 0.9, "specificity": 0.98}])
+@pytest.mark.parametrize("noise", [None, Noise(0.9, 0.98)])
 @pytest.mark.parametrize("prior", ["mines", "density"])
 def test_border_rank_is_close_and_says_that_it_is_approximate(prior, noise):
     rows, mines = played_rows(np.random.default_rng(3), 12, 12, 0.15, 0.3)
-    grid = Grid(rows, **{prior: int(mines.sum()) if prior == "mines" else 0.15}, **noise)
+    grid = Grid(rows, **{prior: int(mines.sum()) if prior == "mines" else 0.15}, noise=noise)
     exact, fitted = infer(grid), infer(grid._replace(method=Method.BORDER_RANK))
     assert 1e-12 < np.abs(fitted.probabilities - exact.probabilities).max() < 0.05
     assert fitted.stats.approximate and not exact.stats.approximate
@@ -148,7 +150,7 @@ def test_a_conflict_is_small_and_is_one(seed):
         (Grid([".."], mines=-1), "negative"),
         (Grid([".."], density=math.nan), "density is nan"),
         (Grid([".."], density=1.5), "density is 1.5"),
-        (Grid([".."], mines=1, sensitivity=0), "sensitivity is 0"),
+        (Grid([".."], mines=1, noise=Noise(0)), "sensitivity is 0"),
         (Grid(["." * 2001] * (MAX_CELLS // 2000), mines=1), "limit is 4,000,000"),
     ],
 )
@@ -156,7 +158,7 @@ def test_malformed_grids_name_the_cause_and_spare_their_neighbours(grid, words):
     good = Grid(["1."], mines=1)
     before, result, after = infer_grids([good, grid, good], Budget())
     assert isinstance(result, errors.InvalidInput) and words in str(result)
-    assert before.probabilities.tolist() == after.probabilities.tolist() == [0, 1]
+    assert before.probabilities.tolist() == after.probabilities.tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("method", list(Method))
@@ -178,7 +180,7 @@ def test_a_raised_flag_cancels():
 
 
 def test_border_rank_is_close_where_a_noisy_reading_is_one_short_of_its_cells():
-    grid = Grid(["1.1", ".3.", "1.1"], density=0.3, sensitivity=0.9, specificity=0.9)
+    grid = Grid(["1.1", ".3.", "1.1"], density=0.3, noise=Noise(0.9, 0.9))
     fitted = infer(grid._replace(method=Method.BORDER_RANK))
     np.testing.assert_allclose(fitted.probabilities, naive.grid_chances(grid), atol=0.01)
 
@@ -188,7 +190,7 @@ def test_totals_too_small_for_their_clues_are_impossible(seed):
     random = np.random.default_rng(seed)
     rows, mines = played_rows(random, 12, 12, 0.55, 0.6)
     results = infer_grids([Grid(rows, mines=n) for n in range(mines.sum() + 1)], Budget(work=1e7))
-    possible = [isinstance(result, Answer) for result in results]
+    possible = [isinstance(result, GridPosterior) for result in results]
     assert possible[-1] and not any(possible[: mines.sum() // 2])
     for total, result in enumerate(results):
         if possible[total]:
@@ -199,16 +201,8 @@ def test_totals_too_small_for_their_clues_are_impossible(seed):
 
 def test_planning_a_large_board_counts_against_memory():
     rows, _ = played_rows(np.random.default_rng(0), 400, 400, 0.2, 0.05)
-    grid, held, most = Grid(rows, density=0.2, sensitivity=0.9), [], []
-
-    @contextmanager
-    def reserve(size):
-        held.append(size)
-        most.append(len(held))
-        yield
-        held.remove(size)
-
+    grid, pool = Grid(rows, density=0.2, noise=Noise(0.9)), MemoryPool(1 << 30)
     with pytest.raises(errors.OverBudget, match="planning"):
         infer(grid, memory=20 << 20)
-    assert infer(grid, reserve=reserve).probabilities.max() > 0.5
-    assert set(most) == {1} and not held
+    assert infer(grid, pool=pool).probabilities.max() > 0.5
+    assert pool.reserved == 0

@@ -5,12 +5,24 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from rankone_kernels import errors
-from rankone_kernels.model import Model, Query
-from rankone_kernels.networks.shortcut import Shortcut
-from rankone_kernels.nodes import Count, Field, Node, NoisyAnd, NoisyMax, NoisyOr, Table
-from rankone_kernels.query import Answer, Budget, Method
+from rankone import (
+    Count,
+    Method,
+    ModelFile,
+    Node,
+    NoisyAnd,
+    NoisyMax,
+    NoisyOr,
+    Posterior,
+    Table,
+    errors,
+    read,
+)
+from rankone_kernels.budget import Budget
+from rankone_kernels.queries.batches import answer_all
+from rankone_kernels.queries.cost import cost_and_plan
 from tests import naive
+from tests.kernels.asking import coins, gate_over, indexed, infer, model_of
 from tests.kernels.samples import (
     GATES,
     observations,
@@ -21,52 +33,26 @@ from tests.kernels.samples import (
 )
 
 
-@pytest.fixture
-def lazily(monkeypatch):
-    monkeypatch.setattr(Shortcut, "circuit", lambda *_: None)
-
-
-@pytest.fixture(params=["lazily", "as chosen"])
-def either_way(request):
-    if request.param == "lazily":
-        request.getfixturevalue("lazily")
-
-
-def infer(model, evidence, budget=None, **options):
-    (result,) = model.infer([Query(model.encode(evidence), **options)], budget or Budget())
-    if not isinstance(result, Answer):
-        raise result
-    return result
-
-
-def coins(chances):
-    return [Node(f"x{index}", Table([1 - chance, chance])) for index, chance in enumerate(chances)]
-
-
-def gate_over(parents, distribution, name="y"):
-    return [*parents, Node(name, distribution, [parent.name for parent in parents])]
-
-
 def check(result, expected, columns=slice(None), certain=True):
     if expected is None:
         assert isinstance(result, errors.ImpossibleEvidence)
         return
-    assert isinstance(result, Answer), result
+    assert isinstance(result, Posterior), result
     np.testing.assert_allclose(result.probabilities, expected[0][columns], 0, 1e-10)
     assert result.log_evidence == pytest.approx(expected[1], abs=1e-9)
     assert not certain or np.array_equal(result.probabilities == 0, expected[0][columns] == 0)
 
 
 def check_random_queries(random, nodes, cases, method=Method.DEFAULT):
-    model, queries = Model.from_nodes(nodes), []
+    model, queries = model_of(nodes), []
     for _ in range(cases):
         targets = random.permutation(len(nodes))[: random.integers(4)].tolist()
-        queries.append(Query(*observations(random, model.sizes), tuple(targets) or None, method))
+        queries.append(indexed(model, *observations(random, model.sizes), targets, method))
     spans = np.split(np.arange(model.sizes.sum()), model.sizes.cumsum())
     field = naive.as_field(nodes)
-    for query, result in zip(queries, model.infer(queries, Budget()), strict=True):
-        columns = np.concatenate([spans[target] for target in query.targets or range(len(nodes))])
-        expected = naive.field_marginals(*field, query.evidence, query.likelihoods)
+    for query, result in zip(queries, answer_all(model, queries, Budget()), strict=True):
+        columns = np.concatenate([spans[target] for target in query.targets.variables])
+        expected = naive.field_marginals(*field, query.states, query.likelihoods)
         check(result, expected, columns, certain=method == Method.DEFAULT)
 
 
@@ -97,25 +83,29 @@ def test_fields_match_enumeration(seed, either_way):
     sizes = random.choice([1, 2, 2, 3, 5, 11], 6).tolist()
     field = random_field(random, sizes, random.integers(12), 4, zeros=random.choice([0, 0.2]))
     evidence, likelihoods = observations(random, sizes)
-    (result,) = Model.from_field(field).infer([Query(evidence, likelihoods)], Budget())
+    model = model_of(field.network())
+    (result,) = answer_all(model, [indexed(model, evidence, likelihoods)], Budget())
     check(result, naive.field_marginals(*field, evidence, likelihoods))
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_larger_networks_of_gates_match_the_standard_method(seed, either_way):
     random = np.random.default_rng(seed)
-    model = Model.from_nodes(tangled_network(random))
-    query = Query(np.full(len(model.names), -1), observations(random, model.sizes)[1])
-    (full,) = model.infer([query._replace(method=Method.STANDARD)], Budget())
-    check(model.infer([query], Budget())[0], full[:2] if isinstance(full, Answer) else None)
+    model = model_of(tangled_network(random))
+    query = indexed(model, np.full(len(model.sizes), -1), observations(random, model.sizes)[1])
+    (full,) = answer_all(model, [query._replace(method=Method.STANDARD)], Budget())
+    expected = (full.probabilities, full.log_evidence) if isinstance(full, Posterior) else None
+    check(answer_all(model, [query], Budget())[0], expected)
 
 
 def test_threads_share_a_model(either_way):
     random = np.random.default_rng(0)
     field = random_field(random, [2] * 14, 30, 3)
-    model, cases = Model.from_field(field), [observations(random, field.sizes) for _ in range(6)]
+    model, cases = model_of(field.network()), [observations(random, field.sizes) for _ in range(6)]
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda case: model.infer([Query(*case)], Budget())[0], cases * 20)
+        results = pool.map(
+            lambda case: answer_all(model, [indexed(model, *case)], Budget())[0], cases * 20
+        )
     expected = [naive.field_marginals(*field, *case) for case in cases]
     for result, right in zip(results, expected * 20, strict=True):
         check(result, right)
@@ -124,15 +114,15 @@ def test_threads_share_a_model(either_way):
 def test_odds_that_pass_the_range_of_doubles_come_back(either_way):
     nodes, rows = coins([0.25]), [[1 - 1e-9, 1e-9, 0.5, 0.5], [0.5, 0.5, 1 - 1e-9, 1e-9]]
     nodes += [Node(f"t{index}", Table(rows[index // 200]), ["x0"]) for index in range(400)]
-    answer = infer(Model.from_nodes(nodes), {node.name: "true" for node in nodes[1:]}, targets=(0,))
+    answer = infer(model_of(nodes), {node.name: "true" for node in nodes[1:]}, targets="x0")
     np.testing.assert_allclose(answer.probabilities, [0.75, 0.25], rtol=1e-12)
     assert answer.log_evidence == pytest.approx(200 * math.log(0.5e-9))
 
 
 @pytest.mark.parametrize("weights", [[1e-200, 3e-200], [1e200, 3e200], [1e-320, 3e-320]])
 def test_likelihoods_of_any_scale(weights, either_way):
-    model = Model.from_nodes(gate_over(coins([0.5] * 3), Count(at_least=0)))
-    answer = infer(model, {}, likelihoods=dict.fromkeys(range(3), weights), targets=(0,))
+    model = model_of(gate_over(coins([0.5] * 3), Count(at_least=0)))
+    answer = infer(model, {}, likelihoods=dict.fromkeys(["x0", "x1", "x2"], weights), targets="x0")
     np.testing.assert_allclose(answer.probabilities, [0.25, 0.75], rtol=1e-12)
     assert answer.log_evidence == pytest.approx(3 * (math.log(weights[0]) + math.log(2)))
 
@@ -141,7 +131,7 @@ def test_likelihoods_of_any_scale(weights, either_way):
 @pytest.mark.parametrize("rule", ["exactly", "sum"])
 def test_a_thousand_parents_keep_precision_in_the_far_tail(count, rule):
     gate, state = (Count(exactly=count), "true") if rule == "exactly" else (Count(), str(count))
-    answer = infer(Model.from_nodes(gate_over(coins([0.01] * 1000), gate)), {"y": state})
+    answer = infer(model_of(gate_over(coins([0.01] * 1000), gate)), {"y": state})
     np.testing.assert_allclose(answer.probabilities[1:2000:2], count / 1000, rtol=1e-11)
     each = count * math.log(0.01) + (1000 - count) * math.log(0.99)
     assert answer.log_evidence == pytest.approx(math.log(math.comb(1000, count)) + each, rel=1e-12)
@@ -149,7 +139,7 @@ def test_a_thousand_parents_keep_precision_in_the_far_tail(count, rule):
 
 
 def test_an_unobserved_sum_keeps_its_tails():
-    answer = infer(Model.from_nodes(gate_over(coins([0.25] * 1000), Count())), {}, targets=(1000,))
+    answer = infer(model_of(gate_over(coins([0.25] * 1000), Count())), {}, targets="y")
     expected = [math.comb(1000, n) * 3 ** (1000 - n) / 4**1000 for n in range(1001)]
     np.testing.assert_allclose(answer.probabilities, expected, rtol=1e-11, atol=1e-300)
 
@@ -158,7 +148,7 @@ def test_signed_methods_say_when_they_lose_the_answer():
     causes = coins([1e-4] * 12)
     names = [cause.name for cause in causes]
     findings = [Node(f"f{n}", NoisyOr([1e-5] * 6, 1e-6), names[n:][:6]) for n in range(7)]
-    model, evidence = Model.from_nodes(causes + findings), {node.name: "true" for node in findings}
+    model, evidence = model_of(causes + findings), {node.name: "true" for node in findings}
     exact, full = infer(model, evidence), infer(model, evidence, method=Method.STANDARD)
     np.testing.assert_allclose(exact.probabilities, full.probabilities, rtol=1e-11)
     for method in (Method.RANK_ONE, Method.BORDER_RANK):
@@ -171,7 +161,7 @@ def test_signed_methods_say_when_they_lose_the_answer():
 )
 @pytest.mark.parametrize("evidence", [{}, {"y": "true"}, {"y": "false"}])
 def test_border_rank_is_close_on_a_gate(gate, evidence):
-    model = Model.from_nodes(gate_over(coins(np.linspace(0.1, 0.4, 18)), gate))
+    model = model_of(gate_over(coins(np.linspace(0.1, 0.4, 18)), gate))
     exact, fitted = infer(model, evidence), infer(model, evidence, method=Method.BORDER_RANK)
     np.testing.assert_allclose(fitted.probabilities, exact.probabilities, atol=0.03)
     assert fitted.stats.approximate and fitted.stats.max_rank <= 4
@@ -179,14 +169,14 @@ def test_border_rank_is_close_on_a_gate(gate, evidence):
 
 def test_methods_say_where_they_cannot_apply():
     parents = coins([0.5] * 100)
-    wide = Model.from_nodes(gate_over(parents, Count(exactly=50)))
+    wide = model_of(gate_over(parents, Count(exactly=50)))
     with pytest.raises(errors.MethodNotApplicable, match="'y' has border rank 51"):
         infer(wide, {"y": "true"}, method=Method.BORDER_RANK)
     with pytest.raises(errors.OverBudget) as raised:
         infer(wide, {"y": "true"}, method=Method.STANDARD)
     assert int(raised.value.metadata["max_table_size"]) == 2**100
     assert infer(wide, {"y": "true"}, method=Method.RANK_ONE).stats.max_rank == 51
-    highest = Model.from_nodes(gate_over(parents, NoisyMax([[1, 0, 0.5, 0.5]] * 100)))
+    highest = model_of(gate_over(parents, NoisyMax([[1, 0, 0.5, 0.5]] * 100)))
     with pytest.raises(errors.MethodNotApplicable, match="'y' takes a maximum"):
         infer(highest, {}, method=Method.RANK_ONE)
 
@@ -202,9 +192,9 @@ def test_a_table_is_recognised_as_a_gate_only_to_rounding(gate, nudge):
     table = naive.full_table(nodes[-1], {node.name: 2 for node in nodes}).reshape(-1, 2)
     table[1000] += np.array([nudge, -nudge]) * (1 if table[1000, 0] < 0.5 else -1)
     nodes[-1] = nodes[-1]._replace(distribution=Table(table.ravel()))
-    model = Model.from_nodes(nodes)
+    model = model_of(nodes)
     answer = infer(model, {"y": "true"})
-    check(answer, naive.field_marginals(*naive.as_field(nodes), model.encode({"y": "true"}), {}))
+    check(answer, naive.field_marginals(*naive.as_field(nodes), [-1] * 11 + [1], {}))
     assert answer.stats.decomposed_nodes == (nudge == 0)
 
 
@@ -212,11 +202,11 @@ def test_barren_nodes_do_not_tie_a_knot():
     roots = coins(np.linspace(0.1, 0.9, 50))
     pairs = list(itertools.combinations(range(50), 2))
     both = [Node(f"{a}&{b}", Table([1, 0, 1, 0, 1, 0, 0, 1]), [f"x{a}", f"x{b}"]) for a, b in pairs]
-    model = Model.from_nodes(roots + both)
+    model = model_of(roots + both)
     on = infer(model, {"0&1": "true"}).probabilities[1::2]
     np.testing.assert_allclose(on[:50], [1, 1, *np.linspace(0.1, 0.9, 50)[2:]])
     np.testing.assert_allclose(on[50:], [on[a] * on[b] for a, b in pairs])
-    assert model.cost(Budget()).max_table_size < 1e7
+    assert cost_and_plan(model, Budget())[0].max_table_size < 1e7
     with pytest.raises(errors.OverBudget):
         infer(model, {child.name: "false" for child in both}, Budget(work=1e8))
 
@@ -226,7 +216,7 @@ def test_a_conflict_names_only_what_conflicts(either_way):
     chain += [Node(f"copy{index}", Table([1, 0, 0, 1]), [f"x{index}"]) for index in range(40)]
     evidence = {node.name: "true" for node in chain} | {"copy17": "false"}
     with pytest.raises(errors.ImpossibleEvidence, match=r": 'x17' = 'true'; 'copy17' = 'false'$"):
-        infer(Model.from_nodes(chain), evidence, targets=(0,))
+        infer(model_of(chain), evidence, targets="x0")
 
 
 COIN = Node("a", Table([0.5, 0.5]))
@@ -259,23 +249,21 @@ THREE = Node("a", Table([0.5, 0.25, 0.25]), states=["x", "y", "z"])
 )
 def test_malformed_networks_name_the_cause(nodes, words):
     with pytest.raises(errors.InvalidModel) as raised:
-        Model.from_nodes(nodes)
+        model_of(nodes)
     assert words in str(raised.value)
 
 
 def test_declared_sizes_are_refused_before_they_are_built():
     with pytest.raises(errors.LimitExceeded):
-        Model.from_field(Field([10**9], [], []))
+        read(ModelFile("a.uai", b"MARKOV 1 1000000000 0"))
     many = [str(state) for state in range(20_000)]
     with pytest.raises(errors.LimitExceeded):
-        Model.from_nodes([Node("b", NoisyMax([]), states=many)])
+        model_of([Node("b", NoisyMax([]), states=many)])
 
 
 def test_a_bad_query_spares_the_rest_of_its_batch(either_way):
-    model, unobserved = Model.from_nodes([THREE]), np.array([-1])
-    bad = [Query(np.array([3])), Query(np.array([-2])), Query(np.array([0, 0]))]
-    bad += [Query(unobserved, {0: [1, 1]}), Query(unobserved, {0: [1, -1, 1]})]
-    bad += [Query(unobserved, {1: [1]}), Query(unobserved, targets=(-1,))]
-    *results, good = model.infer([*bad, Query(unobserved)], Budget())
+    model = model_of([THREE])
+    bad = [indexed(model, [3]), indexed(model, [-2])] * 2
+    *results, good = answer_all(model, [*bad, indexed(model, [-1])], Budget())
     assert [type(result) for result in results] == [errors.InvalidEvidence] * len(bad)
     assert good.probabilities.tolist() == [0.5, 0.25, 0.25]

@@ -5,10 +5,9 @@ import sys
 SCRIPT = """
 import sys
 from numba.core.dispatcher import Dispatcher
-from rankone_kernels.warmup import is_compiled, warm_up
+from rankone_kernels.native.warmup import warm_up
 
 warm_up()
-assert is_compiled()
 import pytest
 
 def signatures():
@@ -17,7 +16,7 @@ def signatures():
     return {(k, s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures}
 
 warm = signatures()
-assert pytest.main(["-q", "tests/kernels/test_grid.py", "tests/kernels/test_model.py"]) == 0
+assert pytest.main(["-q", "tests/kernels/test_grid.py", "tests/kernels/test_model.py", "tests/library/test_frames.py", "-k", "not client"]) == 0
 assert signatures() == warm, [kernel for kernel, _ in signatures() - warm]
 """
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,11 @@ def until(condition, timeout=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def heed_ctrl_c():
+    """For a child process, since a test run in the background hands down SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Server:
@@ -105,11 +111,15 @@ def running_server(*options, **environment):
                 process.kill()
 
 
-def failed_start(*options):
+def failed_start(*options, **environment):
     """What the server says when it refuses to start with these options."""
     command = [*COMMAND, *map(str, options)]
     ended = subprocess.run(
-        command, env=os.environ | FREE_PORTS, capture_output=True, text=True, timeout=120
+        command,
+        env=os.environ | FREE_PORTS | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert ended.returncode != 0
     assert not ended.stdout

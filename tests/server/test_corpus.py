@@ -73,6 +73,16 @@ def test_files(stub, folder):
         check(stub, case, pb.InferRequest(file=file, evidence=case.get("evidence")))
 
 
+def test_files_whose_writers_break_their_format_are_right_or_refused(stub):
+    for case in corpus.cases("field/expected"):
+        if case.get("or_refused"):
+            request = pb.InferRequest(file=model_file(corpus.ROOT / "field" / case["file"]))
+            if "pgmpy" in case["file"]:
+                check(stub, case, request)
+            else:
+                assert "pyAgrum wrote this" in refusal(stub.Infer, request).message
+
+
 @pytest.mark.parametrize("name", UAI)
 def test_uai(stub, name):
     folder = corpus.ROOT / "uai"

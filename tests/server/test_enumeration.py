@@ -4,8 +4,8 @@ import grpc
 import numpy as np
 import pytest
 
+from rankone.nodes import Count, NoisyAnd, NoisyMax, NoisyOr, Table
 from rankone.v1 import inference_pb2 as pb
-from rankone_kernels.nodes import Count, NoisyAnd, NoisyMax, NoisyOr, Table
 from tests import naive
 from tests.kernels.samples import GATES, observations, small_grid, small_network
 
@@ -20,24 +20,17 @@ def distribution(rule):
         return {"count": rule._asdict() | {"by_count": by_count}}
     if isinstance(rule, NoisyMax):
         links = [{"values": link} for link in rule.links]
-        return {"noisy_max": {"links": links, "leak": rule.leak}}
+        return {"noisy_max": rule._asdict() | {"links": links}}
     return {{NoisyOr: "noisy_or", NoisyAnd: "noisy_and"}[type(rule)]: rule._asdict()}
-
-
-def ascending(node):
-    """The wire has no noisy-MAX that lists its strongest state first."""
-    if not isinstance(node.distribution, NoisyMax):
-        return node
-    return node._replace(distribution=node.distribution._replace(descending=False))
 
 
 @pytest.mark.parametrize("kind", [Table, *GATES])
 @pytest.mark.parametrize("seed", range(4))
 def test_networks(stub, kind, seed):
     random = np.random.default_rng(seed)
-    nodes = [*map(ascending, small_network(random, [kind], roots=0 if kind is Table else 5))]
+    nodes = small_network(random, [kind], roots=0 if kind is Table else 5)
     field, batch = naive.as_field(nodes), pb.BatchInferRequest()
-    for name, rule, parents, states in nodes:
+    for name, rule, parents, states, _ in nodes:
         batch.network.nodes.add(name=name, parents=parents, states=states, **distribution(rule))
     cases = [observations(random, field[0]) for _ in range(5)]
     for evidence, soft in cases:
@@ -56,8 +49,8 @@ def test_networks(stub, kind, seed):
 def test_boards(stub, noisy, method):
     random, batch = np.random.default_rng(100 + method), pb.BatchInferGridRequest()
     grids = [small_grid(random, noisy) for _ in range(25)]
-    for rows, mines, density, sensitivity, specificity, trust, _ in grids:
-        noise = {"sensitivity": sensitivity, "specificity": specificity}
+    for rows, mines, density, rates, trust, _ in grids:
+        noise = rates._asdict() if rates else {}
         batch.requests.add(
             rows=rows, mines=mines, density=density, noise=noise, trust_flags=trust, method=method
         )

@@ -26,6 +26,7 @@ def folder(tmp_path_factory):
     (folder / "subfolder.json").mkdir()
     (folder / "never.bif").write_text("variable {")
     (folder / "dangling.json").symlink_to("missing")
+    (folder / "unexaminable.json").symlink_to("x" * 300)  # stat fails, even for root
     os.mkfifo(folder / "pipe.json")
     publish_config_map(folder, "..v1", 0.1)
     (folder / "mapped.json").symlink_to("..data/mapped.json")
@@ -64,7 +65,7 @@ def test_files_are_served_from_the_start_without_their_extensions(watcher):
     assert chance(watcher, models["first.v1"].model_id) == 0.1
 
 
-@pytest.mark.parametrize("name", ["never", "dangling", "pipe"])
+@pytest.mark.parametrize("name", ["never", "dangling", "unexaminable", "pipe"])
 def test_a_file_that_never_loaded_says_why(watcher, name):
     model = listed(watcher)[name]
     assert model.load_error and not model.model_id

@@ -12,9 +12,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
+from rankone.machine import size
 from rankone.v1 import inference_pb2 as pb
 from rankone.v1.inference_pb2_grpc import InferenceServiceStub
-from rankone_server.cli import size
 from tests.server.messages import (
     SMALL_GRID,
     SMALL_GRID_ANSWER,
@@ -33,7 +33,7 @@ def test_health_and_reflection(server):
     assert health(server.channel) == health(server.channel, SERVICE) == "SERVING"
     database = ProtoReflectionDescriptorDatabase(server.channel)
     assert SERVICE in database.get_services()
-    assert len(database.FindFileContainingSymbol(SERVICE).service[0].method) == 8
+    assert len(database.FindFileContainingSymbol(SERVICE).service[0].method) == 9
 
 
 def test_it_listens_on_loopback_only(server):

@@ -1,6 +1,6 @@
 import pytest
 
-from rankone_server import machine
+from rankone import machine
 
 UNLIMITED = "9223372036854771712"
 
@@ -22,8 +22,15 @@ UNLIMITED = "9223372036854771712"
             "cpu/cpu.cfs_quota_us": "100000",
             "cpu/cpu.cfs_period_us": "100000",
         },
+        {
+            "self": "4:memory:/ecs/task/abc\n2:cpu,cpuacct:/ecs/task/abc",
+            "memory/memory.limit_in_bytes": UNLIMITED,
+            "memory/memory.stat": "cache 5\nhierarchical_memory_limit 1000000\nhierarchical_memsw_limit 7",
+            "cpu/cpu.cfs_quota_us": "100000",
+            "cpu/cpu.cfs_period_us": "100000",
+        },
     ],
-    ids=["version 2", "a parent's limit", "version 1"],
+    ids=["version 2", "a parent's limit", "version 1", "a hidden parent's limit"],
 )
 def test_a_containers_limits(tmp_path, files):
     write(tmp_path, files)

@@ -189,7 +189,9 @@ def test_the_example_is_served_and_inline_models_are_not_listed(stub):
 def test_get_model_gives_variables_and_cost(stub):
     response = stub.GetModel(pb.GetModelRequest(network=rain()))
     assert response.model.name == ""
-    assert response.model.variables[1] == pb.Variable(name="grass", states=["dry", "wet"])
+    assert response.model.variables[1] == pb.Variable(
+        name="grass", states=["dry", "wet"], parents=["rain"]
+    )
     assert response.cost.within_budget
     assert response.cost.work > 0
     without_cost = stub.GetModel(pb.GetModelRequest(network=rain(), skip_cost=True))

@@ -4,16 +4,17 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
-from rankone_kernels.errors import Cancelled, InvalidModel
-from rankone_kernels.query import CancelFlag
-from rankone_server.lanes import Lane
-from rankone_server.memory import MemoryPool
-from rankone_server.parsing import parse
-from rankone_server.scheduler import Scheduler
+from rankone.errors import Cancelled, InvalidModel
+from rankone_kernels.budget import Budget, CancelFlag
+from rankone_kernels.memory import MemoryPool
+from rankone_server.models.parsing import parse
+from rankone_server.scheduling.lanes import Lane
+from rankone_server.scheduling.scheduler import Scheduler
 from tests.server.running import until
 
 
@@ -88,11 +89,19 @@ def test_only_the_unfinished_queries_of_a_stopped_job_run_again():
     assert runs == [["a", "b", "c"], ["b", "c"], ["c"]]
 
 
+@contextmanager
+def reserve(pool, cancel, nbytes):
+    poll = Budget(cancel=cancel).check_cancelled
+    pool.resize(0, nbytes, poll)
+    yield
+    pool.resize(nbytes, 0, poll)
+
+
 def test_reservations_never_pass_the_capacity():
     pool = MemoryPool(100)
 
     def hold(nbytes):
-        with pool.reserve(CancelFlag(), nbytes):
+        with reserve(pool, CancelFlag(), nbytes):
             time.sleep(0.001)
             return pool.reserved
 
@@ -109,12 +118,12 @@ def test_a_small_reservation_overtakes_a_large_one_for_a_while(patience, overtak
 
     def gets(cancel, nbytes):
         try:
-            with pool.reserve(cancel, nbytes):
+            with reserve(pool, cancel, nbytes):
                 return True
         except Cancelled:
             return False
 
-    with ThreadPoolExecutor(1) as threads, pool.reserve(CancelFlag(), 50):
+    with ThreadPoolExecutor(1) as threads, reserve(pool, CancelFlag(), 50):
         large = threads.submit(gets, give_up, 80)
         until(lambda: pool._waiting_since)
         assert gets(raised, 10) == overtakes
@@ -127,7 +136,7 @@ def test_a_cancelled_reader_is_replaced():
     cancel.set()
     long_file = b"MARKOV 1 5000000 1 1 0 5000000 " + b"0.5 " * 5_000_000
     with pytest.raises(Cancelled):
-        parse("long.uai", long_file, cancel)
+        parse("long.uai", long_file, Budget(cancel=cancel))
     with pytest.raises(InvalidModel):
-        parse("bad.uai", b"MARKOV x", CancelFlag())
-    assert list(parse("good.uai", b"MARKOV 1 2 1 1 0 2 1 3", CancelFlag()).sizes) == [2]
+        parse("bad.uai", b"MARKOV x", Budget())
+    assert parse("good.uai", b"MARKOV 1 2 1 1 0 2 1 3", Budget()).variables == {"0": ("0", "1")}

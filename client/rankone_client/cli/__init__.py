@@ -1,29 +1,30 @@
 """The `rankone` command."""
 
 import io
-import signal
 import sys
 from typing import Any
 
 import click
 
+from rankone import __version__
+from rankone.errors import RankoneError
+from rankone.texts import printable
 from rankone_client.cli.grid import grid
 from rankone_client.cli.infer import infer
 from rankone_client.cli.load import load
 from rankone_client.cli.models import models
 from rankone_client.cli.replay import replay
-from rankone_client.errors import RankoneError
-from rankone_client.texts import printable
+from rankone_client.cli.stopping import stoppable
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
         if isinstance(sys.stdout, io.TextIOWrapper):  # files are UTF-8, whatever the locale
             encoding = None if sys.stdout.isatty() else "utf-8"
             sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with stoppable():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except (RankoneError, OSError) as error:
@@ -36,7 +37,7 @@ class _Commands(click.Group):
     commands=[grid, infer, load, models, replay],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
-@click.version_option(package_name="rankone")
+@click.version_option(__version__)
 def main() -> None:
     """Exact inference in Bayesian networks and on Minesweeper boards.
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.text import Text
 
+from rankone.queries import Grid, Method, Noise
 from rankone_client.boards import flagged_cells, hidden_cells, read_board
 from rankone_client.cli import options, terminal
 from rankone_client.palette import INK, percent, risk_colour
-from rankone_client.queries import Grid, Method, Noise
 
 _MOST_ROWS = 200
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -52,6 +52,10 @@ def grid(
         raise click.UsageError("Give --mines or --density, not both.")
     if plot and plot.suffix.lower() not in _FIGURE_SUFFIXES:
         raise click.BadParameter("it must end in .png, .svg or .pdf.", param_hint="--plot")
+    if plot:
+        options.require("matplotlib", "--plot")
+        if plot.exists() and plot.samefile(file):
+            raise click.UsageError(f"--plot would overwrite the input {plot}.")
     board = read_board(file)
     for line in board.titles:
         terminal.note(f"Skipped the title {line!r}")
@@ -83,7 +87,6 @@ def grid(
     if plot:
         from rankone_client.plots import plot_grid
 
-        plot.parent.mkdir(parents=True, exist_ok=True)
         plot_grid(board.rows, probabilities, title + ", approximate" * stats.approximate, plot)
         terminal.note(f"Wrote {plot}")
 

@@ -9,17 +9,17 @@ import click
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from rankone_client.answers import Posterior
-from rankone_client.cases import Case, CaseFile
+from rankone.answers import Posterior
+from rankone.case_files import CaseFile
+from rankone.errors import InvalidInput
+from rankone.queries import Evidence, Method, Query
+from rankone.texts import printable
+from rankone.vocabulary import Vocabulary
 from rankone_client.cli import options, terminal
 from rankone_client.cli.models import find_model
-from rankone_client.cli.scoring import Scoring, combine, open_output, posterior_json
-from rankone_client.errors import InvalidInput
+from rankone_client.cli.scoring import Scoring, open_output
 from rankone_client.evid import read_evid
 from rankone_client.palette import percent
-from rankone_client.queries import Evidence, Method, Query
-from rankone_client.texts import printable
-from rankone_client.vocabulary import Vocabulary
 
 _BAR_CELLS = 30
 
@@ -73,39 +73,59 @@ def infer(
         model, info = find_model(client, name)
         words = Vocabulary(info.variables)
         shared = Query(
-            _observations(evidence, words),
+            _observations([_assignment(words, text) for text in evidence], words),
             _likelihoods(likelihood, words),
-            tuple(dict.fromkeys(map(words.variable, query))),
+            words.index(Query(targets=query)).targets.names if query else (),
             method,
         )
         samples = read_evid(evid, info.variables) if evid else [{}]
         if cases or out or len(samples) > 1:
-            rows = CaseFile(cases, words, keep, missing) if cases else list(map(Case, samples))
+            rows = CaseFile(cases, words, keep, missing) if cases else samples
             with open_output(out) as output:
-                failed = Scoring(client, model, info, shared).run(rows, output, as_json)
+                failed = Scoring(client, model, info.model_id, words, shared).run(
+                    rows, output, as_json
+                )
             raise SystemExit(1 if failed else 0)
-        observed = combine(shared.evidence, samples[0])
+        observed = _observations([*(shared.evidence or {}).items(), *samples[0].items()], words)
         posterior = client.infer(
             model, observed, likelihoods=shared.likelihoods, targets=shared.targets, method=method
         )
     if as_json:
         details = {"model_id": posterior.model_id, "stats": terminal.stats_json(posterior.stats)}
-        click.echo(json.dumps(posterior_json(posterior) | details))
+        click.echo(
+            json.dumps(
+                {"marginals": posterior.to_dict(), "log_evidence": posterior.log_evidence} | details
+            )
+        )
     else:
         _print_bars(posterior, observed)
         terminal.note(terminal.describe_stats(posterior.stats))
 
 
-def _observations(texts: Iterable[str], words: Vocabulary) -> Evidence:
-    evidence: Evidence = {}
-    for variable, state in map(words.assignment, texts):
-        evidence = combine(evidence, {variable: words.state(variable, state)})
-    return evidence
+def _assignment(words: Vocabulary, text: str) -> tuple[str, str]:
+    """Splits NAME=VALUE, either of which may hold "=" itself."""
+    cuts = [place for place, mark in enumerate(text) if mark == "="]
+    if not cuts:
+        raise InvalidInput(f"{text!r} is not of the form NAME=VALUE")
+    cut = next((cut for cut in cuts if words.spellings.find(text[:cut]) is not None), cuts[0])
+    return words.names[words.variable(text[:cut])], text[cut + 1 :]
+
+
+def _observations(pairs: Iterable[tuple[str, object]], words: Vocabulary) -> Evidence:
+    """In the model's own spelling. Two of one variable must agree."""
+    states: dict[int, int] = {}
+    for name, given in pairs:
+        state = words.state(variable := words.variable(name), given)
+        if states.setdefault(variable, state) != state:
+            raise words.observed_twice(variable, states[variable], state)
+    return {
+        words.names[variable]: words.states[variable][state] for variable, state in states.items()
+    }
 
 
 def _likelihoods(texts: Iterable[str], words: Vocabulary) -> dict[str, list[float]]:
     likelihoods = {}
-    for variable, weights in map(words.assignment, texts):
+    for variable, weights in (_assignment(words, text) for text in texts):
         if variable in likelihoods:
             raise InvalidInput(f"{variable!r} has two likelihoods")
         try:

@@ -1,9 +1,9 @@
 """`rankone load`."""
 
-import importlib.util
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ _USERS = {
     "stream": "StreamUser",
 }
 _STOP_SECONDS = 15
+_REPORT = "report.html"
 
 
 @click.command()
@@ -55,15 +56,9 @@ def load(
     if locustfile:
         click.echo(LOCUSTFILE)
         return
-    if importlib.util.find_spec("locust") is None:
-        raise click.ClickException(
-            "this needs Locust: run `pip install locust`, or install the project's locust extra."
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    report = out / "report.html"
+    options.require("locust", "a load test")
     command = [sys.executable, "-P", "-m", "locust", f"--locustfile={LOCUSTFILE}"]
     command += [f"--users={users}", f"--spawn-rate={users}", "--stop-timeout=5"]
-    command += [f"--html={report}", f"--csv={out / 'locust'}"]
     if not web:
         command += ["--headless", "--only-summary", f"--run-time={seconds}"]
     if processes > 1:
@@ -75,12 +70,20 @@ def load(
         ]
     for name, value in {"timeout": service.timeout, **service.security}.items():
         command.append(options.flag(f"rankone_{name}") + ("" if value is True else f"={value}"))
-    with service.running() as target:
+    out.mkdir(parents=True, exist_ok=True)
+    # Locust empties its files as it starts, so they replace earlier ones only once it has ended.
+    with (
+        service.running() as target,
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as drafts,
+    ):
         with Client(target, timeout=service.timeout, **service.security) as client:
             client.list_models()  # a wrong address or token is one clear error, not thousands
+        command += [f"--html={Path(drafts, _REPORT)}", f"--csv={Path(drafts, 'locust')}"]
         code = _run([*command, f"--host={target}", *(_USERS[kind] for kind in only), *extra])
-    if report.exists():
-        terminal.note(f"The report is {report}")
+        if Path(drafts, _REPORT).exists():
+            for draft in Path(drafts).iterdir():
+                draft.replace(out / draft.name)
+            terminal.note(f"The report is {out / _REPORT}")
     raise SystemExit(code)
 
 

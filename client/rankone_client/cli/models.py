@@ -4,12 +4,12 @@ import os
 
 import click
 
-from rankone_client.answers import ModelInfo
+from rankone.answers import ModelInfo
+from rankone.errors import ModelNotFound
+from rankone.sources import Model, ModelFile
+from rankone.texts import listing, printable
 from rankone_client.cli import options, terminal
 from rankone_client.client import Client
-from rankone_client.errors import ModelNotFound
-from rankone_client.models import Model, ModelFile
-from rankone_client.texts import listing, printable
 
 
 def find_model(client: Client, given: str) -> tuple[Model, ModelInfo]:
@@ -22,7 +22,7 @@ def find_model(client: Client, given: str) -> tuple[Model, ModelInfo]:
         for info in served:
             if info.name == given and info.load_error:
                 raise ModelNotFound(f"{given!r} did not load: {info.load_error}") from None
-        names = listing(info.name for info in served) or "none"
+        names = listing([info.name for info in served]) or "none"
         raise ModelNotFound(
             f"{given!r} is neither a file nor a served model. The server has {names}."
         ) from None
@@ -30,12 +30,15 @@ def find_model(client: Client, given: str) -> tuple[Model, ModelInfo]:
 
 @click.command()
 @click.argument("name", metavar="[MODEL]", required=False)
+@click.option("--plan", is_flag=True, help="Also print the plan of that model, step by step.")
 @options.service_options
-def models(service: options.Service, name: str | None) -> None:
-    """List the served models, or one model's variables and cost.
+def models(service: options.Service, name: str | None, plan: bool) -> None:
+    """List the served models, or one model's variables, cost and plan.
 
     MODEL is a file or a served name.
     """
+    if plan and name is None:
+        raise click.UsageError("--plan needs a MODEL.")
     screen = terminal.console()
     with service.client() as client:
         if name is None:
@@ -46,10 +49,14 @@ def models(service: options.Service, name: str | None) -> None:
             return
         model, info = find_model(client, name)
         for variable, states in info.variables.items():
-            screen.print(printable(f"{variable}: {', '.join(states)}"))
+            parents = info.parents[variable]
+            given = f" (given {', '.join(parents)})" if parents else ""
+            screen.print(printable(f"{variable}: {', '.join(states)}{given}"))
         cost = client.get_cost(model)
+        if plan:
+            screen.print("\n" + printable(client.get_plan(model), allowed="\n"), soft_wrap=True)
     screen.print(
-        f"\nWith nothing observed: largest table {cost.max_table_size:.3g},"
+        f"\nWith nothing observed{', at least' * cost.at_least}: largest table {cost.max_table_size:.3g},"
         f" {cost.work:.3g} multiply-adds, {cost.memory_bytes / 1e6:.3g} MB,"
         f" {'within' if cost.within_budget else 'over'} the server's budget."
     )

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import importlib.util
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,11 +11,11 @@ from typing import Any, TypeAlias
 
 import click
 
-from rankone_client.channels import Security
+from rankone.queries import Method, Noise
 from rankone_client.cli.terminal import note
 from rankone_client.client import DEFAULT_TIMEOUT, Client
 from rankone_client.embedded import embedded_server
-from rankone_client.queries import Method, Noise
+from rankone_client.transport.channels import Security
 
 Command: TypeAlias = Callable[..., None]
 
@@ -129,6 +130,12 @@ def noise_options(command: Command) -> Command:
         rate("--specificity", help="The chance that a clue does not count a safe cell."),
     )
     return _with_options(run, rates)
+
+
+def require(module: str, purpose: str) -> None:
+    """For what an install of the client alone leaves out."""
+    if importlib.util.find_spec(module) is None:
+        raise click.ClickException(f"{purpose} needs {module}: run `pip install {module}`.")
 
 
 def flag(name: str) -> str:

@@ -9,10 +9,10 @@ import click
 import numpy as np
 from rich.table import Table
 
-from rankone_client import replay as experiment
+from rankone.queries import Method, Noise
 from rankone_client.cli import options, terminal
-from rankone_client.games import new_game
-from rankone_client.queries import Method, Noise
+from rankone_client.replay import experiment
+from rankone_client.replay.games import new_game
 
 _MOST_CELLS = 1_000_000
 
@@ -55,6 +55,7 @@ def replay(
     Reveals the safe cells in random order, solves the board after each step, and writes
     replay.csv and replay.png.
     """
+    options.require("matplotlib", "the replay")
     width, height = size
     mines = mines or max(1, width * height // 8)
     if mines >= width * height:

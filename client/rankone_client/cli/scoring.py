@@ -1,59 +1,74 @@
-"""Scores many cases in batches, and writes a result for each as it comes."""
+"""Scores a file of cases a block at a time, so that its length costs no memory."""
 
-import csv
-import itertools
-import json
+import gc
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import TextIO
 
-from rankone_client.answers import ModelInfo, Posterior
-from rankone_client.calls import BATCH_BYTES, BATCH_REQUESTS
-from rankone_client.cases import Case, CaseFile
+import numpy as np
+
+from rankone.case_files import Block, CaseFile
+from rankone.cases import ANSWERED, Cases, Column, Scores
+from rankone.errors import InvalidEvidence, RankoneError, Unavailable
+from rankone.files import whole_file
+from rankone.queries import Method, Query
+from rankone.sources import Model
+from rankone.texts import listing
+from rankone.vocabulary import Vocabulary
 from rankone_client.cli import terminal
+from rankone_client.cli.results import csv_header, csv_rows, json_rows
 from rankone_client.client import Client
-from rankone_client.errors import InvalidInput, RankoneError
-from rankone_client.models import Model
-from rankone_client.queries import Evidence, Method, Query
-from rankone_client.texts import listing, printable, spreadsheet_text
 
-Outcome: TypeAlias = Posterior | RankoneError
-Writer: TypeAlias = Callable[[int, Case, Outcome], object]
-
-_FIRST_BATCH = 8
-_BATCH_SECONDS = 0.5  # batches grow until they take this long, so that the bar keeps moving
+_BLOCK_CELLS = 1 << 20  # read and written
 _MOST_NOTED = 5
+_YOUNG_OBJECTS = 200_000  # or the collector would go through each block's rows several times
 
 
 @dataclass(frozen=True)
 class Scoring:
     client: Client
     model: Model
-    info: ModelInfo
+    model_id: str
+    vocabulary: Vocabulary
     shared: Query  # what every case adds its own evidence to
 
-    def run(self, cases: CaseFile | list[Case], output: TextIO, as_json: bool) -> int:
+    def run(
+        self, cases: CaseFile | Sequence[Mapping[str, str]], output: TextIO, as_json: bool
+    ) -> int:
         """Returns how many cases failed."""
+        layout = self.vocabulary.index(self.shared).targets
         if keep := cases.kept if isinstance(cases, CaseFile) else []:
             terminal.note(f"Copied to the output, and not evidence: {listing(keep)}")
-        write = _json_writer(output, keep) if as_json else self._csv_writer(output, keep)
-        number = failed = empty = 0
+        if not as_json:
+            output.write(csv_header(keep, layout))
+        gc.set_threshold(_YOUNG_OBJECTS)
+        count = failed = empty = 0
+        rows = 1 + _BLOCK_CELLS // (layout.size + len(self.vocabulary.names) + len(keep))
         with terminal.progress_bar(hidden=output.isatty()) as bar:
             task = bar.add_task("Scoring", total=1)
-            for batch in self._batches(cases):
-                for case, outcome in zip(batch, self._score(batch), strict=True):
-                    number += 1
-                    write(number, case, outcome)
-                    empty += not case.evidence
-                    if isinstance(outcome, RankoneError) and (failed := failed + 1) <= _MOST_NOTED:
-                        terminal.note(f"Case {number} failed: {outcome}")
-                done = cases.share_read if isinstance(cases, CaseFile) else number / len(cases)
-                bar.update(task, completed=done, description=terminal.counted(number, "case"))
-        summary = f"Scored {number - failed:,} of {terminal.counted(number, 'case')}."
+
+            def advance(each: float, done: int) -> None:
+                bar.advance(task, each * done)
+
+            for block, share in _blocks(cases, rows):
+                each = share / max(block.cases.rows, 1)
+                scores = self._score(block, partial(advance, each))
+                errors = _errors(block, scores)
+                output.write(
+                    (json_rows if as_json else csv_rows)(
+                        count + 1, keep, block.kept, scores, errors
+                    )
+                )
+                for row in sorted(errors)[: max(_MOST_NOTED - failed, 0)]:
+                    terminal.note(f"Case {count + row + 1} failed: {errors[row]}")
+                count, failed = count + block.cases.rows, failed + len(errors)
+                empty += _empty_rows(block.cases) - len(block.faults or ())
+                bar.update(task, description=terminal.counted(count, "case"))
+        summary = f"Scored {count - failed:,} of {terminal.counted(count, 'case')}."
         if empty:
             summary += f" {terminal.counted(empty, 'case')} had only empty cells: nothing observed."
         if self.shared.method is Method.BORDER_RANK:
@@ -61,85 +76,53 @@ class Scoring:
         terminal.note(summary)
         return failed
 
-    def _batches(self, cases: Iterable[Case]) -> Iterator[list[Case]]:
-        rest = iter(cases)
-        largest = min(BATCH_REQUESTS, 1 + BATCH_BYTES // (64 * len(self.info.variables) or 1))
-        size = min(_FIRST_BATCH, largest)
-        while batch := list(itertools.islice(rest, size)):
-            start = time.monotonic()
-            yield batch
-            is_quick = time.monotonic() - start < _BATCH_SECONDS
-            size = min(2 * size, largest) if is_quick else max(size // 2, 1)
-
-    def _score(self, batch: Sequence[Case]) -> Iterator[Outcome]:
-        queries = [self._query(case) for case in batch]
-        asked = (query for query in queries if isinstance(query, Query))
-        answers = iter(self.client.infer_batch(self.model, asked))
-        for query in queries:
-            outcome = next(answers) if isinstance(query, Query) else query
-            if isinstance(outcome, Posterior) and outcome.model_id != self.info.model_id:
-                raise RankoneError("the served model changed while the cases ran: run them again")
-            yield outcome
-
-    def _query(self, case: Case) -> Query | InvalidInput:
-        if isinstance(case.evidence, InvalidInput):
-            return case.evidence
-        try:
-            return self.shared._replace(evidence=combine(self.shared.evidence, case.evidence))
-        except InvalidInput as error:
-            return error
-
-    def _csv_writer(self, output: TextIO, keep: Sequence[str]) -> Writer:
-        variables = self.info.variables
-        targets = self.shared.targets or variables
-        columns = [f"P({name}={state})" for name in targets for state in variables[name]]
-        rows = csv.writer(output, lineterminator="\n")
-
-        def text(cell: str) -> str:
-            return spreadsheet_text(printable(cell, allowed="\t\n"))
-
-        def write(number: int, case: Case, outcome: Outcome) -> None:
-            if isinstance(outcome, Posterior):
-                results = [outcome.log_evidence, *outcome.probabilities.tolist(), ""]
-            else:
-                results = [*[""] * (1 + len(columns)), text(str(outcome))]
-            rows.writerow([number, *map(text, case.kept), *results])
-
-        rows.writerow(map(text, ["case", *keep, "log_evidence", *columns, "error"]))
-        return write
+    def _score(self, block: Block, advance: Callable[[int], object]) -> Scores:
+        scores = self.client.infer_cases(self.model, block.cases, self.shared, progress=advance)
+        if scores.model_id != self.model_id:
+            raise Unavailable("the served model changed while the cases ran: run them again")
+        return scores
 
 
-def _json_writer(output: TextIO, keep: Sequence[str]) -> Writer:
-    def write(number: int, case: Case, outcome: Outcome) -> None:
-        result: dict[str, Any] = {"case": number}
-        if keep:
-            result["kept"] = dict(zip(keep, case.kept, strict=True))
-        if isinstance(outcome, Posterior):
-            result |= posterior_json(outcome)
-        else:
-            result["error"] = {"reason": outcome.reason, "message": str(outcome)}
-        print(json.dumps(result), file=output)
-
-    return write
-
-
-def posterior_json(posterior: Posterior) -> dict[str, Any]:
-    return {"marginals": posterior.to_dict(), "log_evidence": posterior.log_evidence}
-
-
-def combine(first: Evidence, second: Evidence) -> Evidence:
-    """Both sets of observations, which must agree."""
-    for name in first.keys() & second.keys():
-        if first[name] != second[name]:
-            raise InvalidInput(
-                f"{name!r} is observed as both {first[name]!r} and {second[name]!r}",
-                "INVALID_EVIDENCE",
-            )
-    return {**first, **second}
+def _blocks(
+    cases: CaseFile | Sequence[Mapping[str, str]], rows: int
+) -> Iterator[tuple[Block, float]]:
+    """Each with its share of the whole."""
+    if isinstance(cases, CaseFile):
+        done = 0.0
+        for block in cases.blocks(rows):
+            yield block, cases.share_read - done
+            done = cases.share_read
+        return
+    for first in range(0, len(cases), rows):
+        some = cases[first : first + rows]
+        names, codes = dict.fromkeys(name for case in some for name in case), np.arange(len(some))
+        columns = [Column(name, [case.get(name) for case in some], codes) for name in names]
+        yield Block(Cases(len(some), columns)), len(some) / len(cases)
 
 
-def open_output(path: Path | None) -> AbstractContextManager[TextIO]:
+def _errors(block: Block, scores: Scores) -> dict[int, RankoneError]:
+    """By row."""
+    errors: dict[int, RankoneError] = {}
+    for row in np.flatnonzero(scores.failures != ANSWERED).tolist():
+        errors[row] = error = scores.errors[scores.failures[row]]
+        if isinstance(error, InvalidEvidence) and block.lines is not None:
+            errors[row] = InvalidEvidence(f"line {block.lines[row]}: {error}")
+    return errors | (block.faults or {})
+
+
+def _empty_rows(cases: Cases) -> int:
+    observes = np.zeros(cases.rows, bool)
+    for _, labels, codes in cases.columns:
+        observes |= np.array([label is not None for label in labels] + [False]).take(
+            codes, mode="wrap"
+        )
+    return cases.rows - int(observes.sum())
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[TextIO]:
     if path is None:
-        return nullcontext(sys.stdout)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("w", encoding="utf-8", newline="")
+        yield sys.stdout
+        return
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file

@@ -5,12 +5,13 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from rich.progress import Progress
 from rich.table import Column, Table
 
-from rankone_client.answers import Stats
-from rankone_client.queries import Noise
-from rankone_client.texts import printable
+from rankone import progress
+from rankone.answers import Stats
+from rankone.queries import Noise
+from rankone.texts import printable
 
 _PIPE_WIDTH = 1000  # a file or a pipe has no edge to wrap at
 
@@ -32,18 +33,7 @@ def note(message: str) -> None:
 
 
 def progress_bar(hidden: bool = False) -> Progress:
-    screen = _notes()
-    return Progress(
-        "{task.description}",
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        console=screen,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-        disable=hidden or not screen.is_terminal,
-    )
+    return progress.progress_bar(_notes(), hidden)
 
 
 def table(first: str, *numeric: str) -> Table:
@@ -70,7 +60,7 @@ def describe_stats(stats: Stats) -> str:
     kind = "APPROXIMATE" if stats.approximate else "Exact"
     return (
         f"{kind}, by the {stats.method.label} method in {duration(stats.compute_seconds)};"
-        f" largest table {stats.max_table_size:,}."
+        f" route {stats.route}, largest table {stats.max_table_size:,}."
     )
 
 

@@ -17,9 +17,9 @@ import gevent
 import grpc.experimental.gevent
 
 from rankone_client import Client, RankoneError
-from rankone_client.channels import Security
 from rankone_client.client import DEFAULT_TARGET
 from rankone_client.load.workloads import Exercise, WrongAnswer, game_exercises, network_exercises
+from rankone_client.transport.channels import Security
 
 SEEDS = 4  # different games and networks
 MOST_USERS = 2048  # in one process, where each waiting call holds a thread of gevent's pool

@@ -8,10 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rankone_client.answers import GridPosterior, Posterior
-from rankone_client.games import Game, neighbour_sums, new_game
-from rankone_client.models import Network
-from rankone_client.queries import Evidence, Grid
+from rankone.answers import GridPosterior, Posterior
+from rankone.network import Network
+from rankone.queries import Evidence, Grid
+from rankone_client.replay.games import Game, neighbour_sums, new_game
 
 Q = TypeVar("Q")
 A = TypeVar("A")

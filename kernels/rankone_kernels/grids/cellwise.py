@@ -1,170 +1,250 @@
 """Clues as gates over single cells: noisy clues, and the talk's three methods."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.contraction.fitting import FittedRunner
-from rankone_kernels.contraction.runner import Runner
-from rankone_kernels.factors import PLAIN, SUM, TOTAL, Block, Factors, assemble
-from rankone_kernels.gates import (
-    MAX_WHOLE_PARENTS,
-    Gate,
-    full_table,
-    noise_matrix,
-    rank_one_factors,
-)
-from rankone_kernels.grids.deduction import BLANK, BORDER, DOWN, HIDDEN, MINE, OUTSIDE, RIGHT, SAFE
-from rankone_kernels.grids.groups import NO_TOTAL, free_range, weigh_free_cells
+from rankone.answers import Route
+from rankone.queries import Method, Noise
+from rankone_kernels.factors import AXIS, NO_POWERS, PLAIN, TABLE, VARIABLE, Factors
+from rankone_kernels.grids.clues import NEIGHBOURS, clue_library, code_of
+from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE, OUTSIDE, SAFE, neighbour
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
-from rankone_kernels.jit import Array, Floats
-from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget, Method
+from rankone_kernels.grids.total import Prior, add_total, extent_within, split_odds
+from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel, routine
+
+_AXIS_BYTES = 300  # what planning takes, as measured on large boards
+_TABLES, _AXES, _VALUES, _VARIABLES = range(4)
 
 
-class _Form(NamedTuple):
-    """A clue's factors: one whole table, or a link for each hidden cell and weights for B."""
+class Survey(NamedTuple):
+    """A board's clues, and a variable for each hidden cell that touches one."""
 
-    table: Array | None = None
-    link: Array | None = None
-    weights: Array | None = None  # None if B has one state
-    rank: int = 0  # the states of B
-
-
-@lru_cache(maxsize=8192)
-def _form(code: int, noise: tuple[float, float], method: Method, odds: float) -> _Form | None:
-    """None if the clue cannot be met. Its code has its reading and its kinds of neighbour."""
-    reading, hidden, mines, safe = map(int, np.unravel_index(code, (9,) * 4))
-    matrix, known = noise_matrix(*noise), np.ones(1)
-    for is_mine in [1] * mines + [0] * safe:
-        known = np.convolve(known, matrix[is_mine])
-    rule = np.pad(known, 8)[8 + reading - np.arange(hidden + 1)]
-    counts = np.flatnonzero(rule).tolist()
-    if not counts:
-        return None
-    if not hidden:
-        return _Form()
-    low, high = counts[0], counts[-1]
-    # A table of rank one is its own factors, at any size: the talk splits a 0 over three cells.
-    if method != Method.STANDARD and (high == 0 or low == hidden):
-        return _Form(link=matrix[:, int(high > 0), None], rank=1)
-    gate = Gate([matrix] * hidden, rule[None])
-    if method == Method.STANDARD or hidden <= MAX_WHOLE_PARENTS:
-        return _Form(table=full_table(gate)[..., 0])
-    if method == Method.DEFAULT:
-        # B counts the cells that are seen as mines, and the weights make up the rest.
-        return _Form(None, matrix, rule[low : high + 1][::-1], high + 1)
-    seen = matrix.T @ [1, odds]
-    links, (weights,) = rank_one_factors(gate, method, seen[1] / seen[0], "a clue")
-    return _Form(None, links[0], weights, len(weights))
+    width: int  # with the border
+    cells: Array
+    clues: Array
+    codes: Array  # by clue
+    variable_of: Array  # by cell, or −1
+    variables: int
+    free: int  # the other hidden cells
+    placed: int  # known mines
 
 
-def _by_shape(arrays: Sequence[Array | None], choices: Array) -> Iterator[tuple[Array, Array]]:
-    """For each shape, the items that chose an array of it, and those arrays stacked."""
-    alike = defaultdict[tuple[int, ...], dict[int, Array]](dict)
-    for index, array in enumerate(arrays):
-        if array is not None:
-            alike[array.shape][index] = array
-    for members in alike.values():
-        places = np.full(len(arrays), -1)
-        places[list(members)] = range(len(members))
-        (chosen,) = (places[choices] >= 0).nonzero()
-        yield chosen, np.array([*members.values()])[places[choices[chosen]]]
+class _Needs(NamedTuple):
+    """What a board's clues take."""
+
+    tables: int
+    axes: int
+    values: int
+    joints: int  # variables that join a clue's tables
+    decomposed: int
+    max_rank: int
+    is_complex: bool
+    unmet: int  # a clue that cannot be met, or −1
+
+
+@kernel
+def _survey(cells: Array, width: int, zeros_clear: bool, safe_cells_count: bool) -> Survey:
+    """It changes `cells`: with `zeros_clear`, no mine escapes a 0."""
+    clues, variable_of, count = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32), 0
+    for cell in range(len(cells)):
+        variable_of[cell], clues[count] = -1, cell
+        count += cells[cell] < BLANK
+    for index in range(count if zeros_clear else 0):
+        for which in range(NEIGHBOURS if cells[clues[index]] == 0 else 0):
+            cell = neighbour(width, clues[index], which)
+            cells[cell] = SAFE if cells[cell] == HIDDEN else cells[cell]
+    codes = np.empty(count, np.int64)
+    for index in range(count):
+        hidden = mines = safe = 0
+        for which in range(NEIGHBOURS):
+            cell = neighbour(width, clues[index], which)
+            if cells[cell] == HIDDEN:
+                hidden, variable_of[cell] = hidden + 1, 0
+            elif cells[cell] == MINE:
+                mines += 1
+            else:
+                safe += safe_cells_count and cells[cell] != OUTSIDE
+        codes[index] = code_of(cells[clues[index]], hidden, mines, safe)
+    variables = free = placed = 0
+    for cell in range(len(cells)):
+        if variable_of[cell] == 0:
+            variable_of[cell], variables = variables, variables + 1
+        else:
+            free, placed = free + (cells[cell] == HIDDEN), placed + (cells[cell] == MINE)
+    return Survey(width, cells, clues[:count], codes, variable_of, variables, free, placed)
+
+
+@kernel
+def _count_needs(codes: Ints, forms: Records, templates: Records) -> _Needs:
+    tables = axes = values = joints = decomposed = max_rank = 0
+    is_complex, unmet = False, -1
+    for clue in range(len(codes) - 1, -1, -1):
+        form = forms[codes[clue]]
+        unmet, is_complex = unmet if form.possible else clue, is_complex or form.is_complex
+        joints, decomposed = joints + (form.rank > 1), decomposed + (form.rank > 0)
+        max_rank = max(max_rank, form.rank)
+        for index in range(form.first_table, form.end_table if form.rank != 1 else 0):
+            table = templates[index]
+            tables, values = tables + 1, values + int(table.size)
+            axes += table.end_axis - table.first_axis
+    return _Needs(tables, axes, values, joints, decomposed, max_rank, is_complex, unmet)
+
+
+@inline
+def _open_table(out: Factors, ends: Ints, size: int, wanted: bool) -> int:
+    """Appends a table with no axes yet. Returns where its values go."""
+    table = out.tables[ends[_TABLES]]
+    table.first_axis = table.end_axis = ends[_AXES]
+    table.first_value, table.size, table.wanted, table.diagonal = ends[_VALUES], size, wanted, False
+    ends[_TABLES] += 1
+    ends[_VALUES] += size
+    return int(table.first_value)
+
+
+@inline
+def _add_axis(out: Factors, ends: Ints, variable: int, extent: int) -> None:
+    axis = out.axes[ends[_AXES]]
+    axis.variable, axis.extent, axis.sink = variable, extent, False
+    ends[_AXES] += 1
+    out.tables[ends[_TABLES] - 1].end_axis = ends[_AXES]
+
+
+@routine
+def _copy_clue(
+    forms: Records, code: int, templates: Factors, around: Ints, out: Factors, ends: Ints
+) -> None:
+    """`around` has the variables of the clue's hidden neighbours."""
+    form, joint = forms[code], ends[_VARIABLES]
+    ends[_VARIABLES] += form.rank > 1
+    for index in range(form.first_table, form.end_table):
+        table = templates.tables[index]
+        values = templates.values[table.first_value : table.first_value + int(table.size)]
+        if form.rank == 1:  # its tables fold into those of its cells
+            for state in range(2 if table.end_axis > table.first_axis else 0):
+                out.values[2 * around[templates.axes[table.first_axis].variable] + state] *= values[
+                    state
+                ]
+            continue
+        first = _open_table(out, ends, len(values), False)
+        for entry in range(len(values)):
+            out.values[first + entry] = values[entry]
+        for place in range(table.first_axis, table.end_axis):
+            variable, extent = templates.axes[place].variable, templates.axes[place].extent
+            if variable >= NEIGHBOURS:
+                out.variables[joint] = templates.variables[variable]
+            _add_axis(out, ends, around[variable] if variable < NEIGHBOURS else joint, extent)
+
+
+@routine
+def _fill(
+    survey: Survey,
+    forms: Records,
+    templates: Factors,
+    prior: Prior,
+    around: Ints,
+    out: Factors,
+    ends: Ints,
+) -> None:
+    ends[_TABLES], ends[_AXES], ends[_VALUES], ends[_VARIABLES] = 0, 0, 0, survey.variables
+    odds, power = split_odds(prior)
+    for index in range(len(out.powers)):
+        out.powers[index] = 0
+    for variable in range(survey.variables):
+        out.variables[variable].kind, out.variables[variable].size = PLAIN, 2
+        first = _open_table(out, ends, 2, True)
+        out.values[first], out.values[first + 1], out.powers[first + 1] = 1.0, odds, power
+        _add_axis(out, ends, variable, 2)
+    for clue in range(len(survey.clues)):
+        hidden = 0
+        for which in range(NEIGHBOURS):
+            around[hidden] = survey.variable_of[neighbour(survey.width, survey.clues[clue], which)]
+            hidden += around[hidden] >= 0
+        _copy_clue(forms, survey.codes[clue], templates, around, out, ends)
+    if prior.counts:
+        extent = extent_within(prior, 1)
+        for variable in range(survey.variables):  # each cell contributes its state
+            first = _open_table(out, ends, 2 * extent, False)
+            for entry in range(2 * extent):
+                out.values[first + entry] = entry // extent == entry % extent
+            _add_axis(out, ends, variable, 2)
+            _add_axis(out, ends, len(out.variables) - 1, extent)
+        add_total(prior, out)
+
+
+@kernel
+def _cell_factors(
+    survey: Survey, needs: _Needs, forms: Records, templates: Factors, prior: Prior
+) -> Factors:
+    """A table for each cell, then the clues' tables, and under a total its own."""
+    cells, total = survey.variables, int(prior.counts > 0)
+    values = 2 * cells + needs.values + total * 2 * extent_within(prior, 1) * cells + prior.counts
+    out = Factors(
+        np.empty(cells + needs.joints + total, VARIABLE),
+        np.empty(cells + needs.tables + total * (cells + 1), TABLE),
+        np.empty(cells + needs.axes + total * (2 * cells + 1), AXIS),
+        np.empty(values),
+        np.empty(values, np.int64),
+    )
+    _fill(
+        survey, forms, templates, prior, np.empty(NEIGHBOURS, np.int64), out, np.empty(4, np.int64)
+    )
+    return out
+
+
+@kernel
+def _chances(survey: Survey, weights: Floats, free_chance: float) -> Floats:
+    width = survey.width - 2 * BORDER
+    out = np.empty((len(survey.cells) // survey.width - 2 * BORDER) * width)
+    for row in range(len(out) // width):
+        for column in range(width):
+            cell = (row + BORDER) * survey.width + BORDER + column
+            chance = (
+                free_chance if survey.cells[cell] == HIDDEN else 1.0 * (survey.cells[cell] == MINE)
+            )
+            first = 2 * survey.variable_of[cell]
+            if first >= 0:
+                chance = weights[first + 1] / (weights[first] + weights[first + 1])
+            out[row * width + column] = chance
+    return out
 
 
 class CellwiseProblem(Problem):
     def __init__(
-        self, cells: Array, noise: tuple[float, float], method: Method, density: float
+        self, cells: Array, noise: Noise, method: Method, density: float | None, mines: int | None
     ) -> None:
-        self._cells, self.method = cells.copy(), method
-        flat = self._cells.ravel()
-        (clues,) = (flat < BLANK).nonzero()
-        around = clues[:, None] + DOWN * cells.shape[1] + RIGHT
-        if method == Method.DEFAULT and noise[0] == 1:  # then no mine escapes a 0
-            cleared = around[flat[clues] == 0]
-            flat[cleared[flat[cleared] == HIDDEN]] = SAFE
-        seen = flat[around]
-        hidden = seen == HIDDEN
-        self._variable_cells, numbers = np.unique(around[hidden], return_inverse=True)
-        around[hidden] = numbers
-        self.groups = self.reach = len(self._variable_cells)
-        self.free = int((flat == HIDDEN).sum()) - self.groups
-        self.placed = int((flat == MINE).sum())
+        self.method, is_default = method, method == Method.DEFAULT
+        # The talk compares the sizes of full tables.
+        self.routes = (Route.DENSE, Route.CIRCUIT) if is_default else (Route.DENSE,)
+        zeros_clear = is_default and noise.sensitivity == 1
+        self._survey = survey = _survey(
+            cells.flatten(), cells.shape[1], zeros_clear, noise.specificity < 1
+        )
+        self.groups = self.reach = survey.variables
+        self.free, self.placed = survey.free, survey.placed
 
-        counts, mines = hidden.sum(axis=1), (seen == MINE).sum(axis=1)
-        safe = ((seen != OUTSIDE).sum(axis=1) - counts - mines) * (noise[1] < 1)
-        codes = np.ravel_multi_index((flat[clues], counts, mines, safe), (9,) * 4)
-        distinct, form_of = np.unique(codes, return_inverse=True)
-        odds = 2.0 ** round(math.log2(max(density, 1e-6) / max(1 - density, 1e-6)))
-        forms = []
-        for code in distinct.tolist():
-            form = _form(code, noise, method, odds if method > Method.STANDARD else 1.0)
-            if form is None:
-                raise Unsatisfiable(int(clues[codes == code][0]))
-            forms.append(form)
-        self._add_clues(forms, form_of, around, hidden)
+        odds = 1.0
+        if method > Method.STANDARD:  # a fit depends on the odds, and serves all that are near
+            density = density or (mines or 0) / max(self.free + self.groups, 1)
+            odds = 2.0 ** round(math.log2(max(density, 1e-6) / max(1 - density, 1e-6)))
+        self._forms = forms = clue_library(noise, method, odds).forms(survey.codes)
+        self._needs = needs = _count_needs(survey.codes, forms.by_code, forms.factors.tables)
+        if needs.unmet >= 0:
+            raise Unsatisfiable(int(survey.clues[needs.unmet]))
+        self.decomposed_nodes, self.max_rank = needs.decomposed, needs.max_rank
+        axes = needs.axes + self.groups * (1 if mines is None else 3)
+        self.planning_bytes = _AXIS_BYTES * axes + 64 * needs.values
 
-    def _add_clues(self, forms: list[_Form], form_of: Array, around: Array, hidden: Array) -> None:
-        """`around` has the variable of each clue's `hidden` neighbours."""
-        tables, links, weights, ranks = zip(*forms, strict=True) if forms else ((),) * 4
-        rank_of = np.array(ranks, np.int64)[form_of]
-        self.decomposed_nodes, self.max_rank = int(np.count_nonzero(rank_of)), max(ranks, default=0)
-        joints = self.groups + (rank_of > 1).cumsum() - 1
-        self._sizes = [2] * self.groups + rank_of[rank_of > 1].tolist()
-        joint_kind = SUM if self.method == Method.DEFAULT else PLAIN
-        self._kinds = [PLAIN] * self.groups + [joint_kind] * (len(self._sizes) - self.groups)
-        self._unary, self._blocks = np.ones((self.groups, 2)), list[Block]()
-
-        for chosen, values in _by_shape(tables, form_of):
-            self._blocks.append(
-                Block(around[chosen][hidden[chosen]].reshape(len(values), -1), values)
-            )
-        owners, cells = hidden.nonzero()[0], around[hidden]
-        for chosen, values in _by_shape(links, form_of[owners]):
-            if values.shape[-1] == 1:
-                np.multiply.at(self._unary, cells[chosen], values[..., 0])
-            else:
-                self._blocks.append(
-                    Block(np.array([cells[chosen], joints[owners[chosen]]]).T, values)
-                )
-        for chosen, values in _by_shape(weights, form_of):
-            self._blocks.append(Block(joints[chosen, None], values))
-
-    def factors(self, odds: float, mines: int) -> Factors:
-        variables, (mantissa, power) = np.arange(self.groups)[:, None], math.frexp(odds)
-        mantissa, power = (odds, 0) if odds > 2.0**-64 else (mantissa, power)
-        blocks = [Block(variables, self._unary * [1, mantissa], wanted=True), *self._blocks]
-        kinds, sizes, free_powers = self._kinds, self._sizes, np.zeros(0, np.int64)
-        if mines != NO_TOTAL:
-            fewest, counts = free_range(self.free, self.reach, mines)
-            weights, free_powers = np.empty(counts), np.empty(counts, np.int64)
-            weigh_free_cells(self.free, fewest, odds, weights, free_powers)
-            total = np.full_like(variables, len(sizes))
-            blocks.append(Block(np.hstack([variables, total]), np.eye(2)[None]))
-            blocks.append(Block(np.array([[len(sizes)]]), weights[None], wanted=True))
-            kinds, sizes = [*kinds, TOTAL], [*sizes, mines - fewest + 1]
-        factors = assemble(kinds, sizes, blocks)
-        powers = np.zeros(len(factors.values), np.int64)
-        powers[1 : 2 * self.groups : 2] = power
-        powers[len(powers) - len(free_powers) :] = free_powers
-        return factors._replace(powers=powers) if powers.any() else factors
-
-    def work(self, search: Search) -> float:
-        return search.cost.work
-
-    def runner(
-        self, factors: Factors, search: Search, budget: Budget
-    ) -> AbstractContextManager[Runner]:
-        return nullcontext(FittedRunner(factors, search, budget))
+    def factors(self, prior: Prior) -> Factors:
+        forms, needs = self._forms, self._needs
+        factors = _cell_factors(self._survey, needs, forms.by_code, forms.factors, prior)
+        if needs.is_complex:
+            clues = slice(2 * self.groups, 2 * self.groups + needs.values)
+            twin = _cell_factors(self._survey, needs, forms.by_code, forms.imaginary, prior)
+            factors = factors._replace(values=factors.values.astype(complex))
+            factors.values.imag[clues] = twin.values[clues]
+        return factors if factors.powers.any() else factors._replace(powers=NO_POWERS)
 
     def chances(self, solution: Solution) -> Floats:
-        chances = np.where(self._cells == HIDDEN, solution.free_chance, self._cells == MINE)
-        safe, mine = solution.weights[: 2 * self.groups].reshape(-1, 2).T
-        with np.errstate(all="ignore"):  # a signed answer is checked
-            chances.ravel()[self._variable_cells] = mine / (safe + mine)
-        return chances[BORDER:-BORDER, BORDER:-BORDER].ravel()
+        return _chances(self._survey, solution.weights, solution.free_chance)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.jit import Array, inline, kernel, routine
-from rankone_kernels.machine import count_bits, lowest_bit, signed
+from rankone_kernels.native.intrinsics import count_bits, lowest_bit, signed
+from rankone_kernels.native.jit import Array, inline, kernel, routine
 
 # A cell is a clue from 0 to 8, or one of these. BLANK is revealed and says nothing.
 BLANK, HIDDEN, MINE, SAFE, OUTSIDE = range(9, 14)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.factors import AXIS, SUM, TABLE, TOTAL, VARIABLE, Factors
+from rankone_kernels.factors import AXIS, SUM, TABLE, VARIABLE, Factors
 from rankone_kernels.grids.deduction import (
     BORDER,
     DOWN,
@@ -23,8 +23,9 @@ from rankone_kernels.grids.deduction import (
     neighbour,
     shifted,
 )
-from rankone_kernels.jit import Array, Floats, Ints, Records, inline, kernel, record, routine
-from rankone_kernels.machine import count_bits, lowest_bit, signed
+from rankone_kernels.grids.total import Prior, add_total, extent_within, share_of_mines, split_odds
+from rankone_kernels.native.intrinsics import count_bits, lowest_bit, signed
+from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel, record, routine
 
 # fmt: off
 GROUP = record(
@@ -34,7 +35,6 @@ GROUP = record(
     chance=np.float64,  # of a mine in each of its cells
 )
 # fmt: on
-NO_TOTAL = -1
 _CHOOSE = np.array([[math.comb(n, k) for k in range(9)] for n in range(9)], float)
 
 
@@ -48,6 +48,17 @@ class Frontier(NamedTuple):
     reach: int  # mines that the groups can hold
 
 
+class _Found(NamedTuple):
+    """The lengths of a Frontier's arrays, and its counts."""
+
+    groups: int
+    lone: int
+    clues: int
+    free: int
+    placed: int
+    reach: int
+
+
 @inline
 def _watchers(board: Board, cell: int) -> int:
     clues = 0
@@ -59,7 +70,7 @@ def _watchers(board: Board, cell: int) -> int:
 @routine
 def _find_groups(
     board: Board, clues: Array, groups: Records, variable_of: Array, frames: Ints
-) -> tuple[int, int, int, int, int, int]:
+) -> _Found:
     """Fills `groups` from the front, and with the lone ones from the back."""
     shared = lone = variables = reach = 0
     free, placed = board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT]
@@ -96,7 +107,7 @@ def _find_groups(
         if not is_lone:
             variable_of[np.uint64(clue)], clues[variables] = variables, clue
             variables += 1
-    return shared, lone, variables, free, placed, reach
+    return _Found(shared, lone, variables, free, placed, reach)
 
 
 @routine
@@ -113,56 +124,34 @@ def find_frontier(board: Board) -> Frontier:
     clues, variable_of = board.stacks[: _open_clues(board)], board.stacks[len(board.cells) :]
     groups = np.empty(min(8 * len(clues), board.counts[HIDDEN_COUNT]), GROUP)
     found = _find_groups(board, clues, groups, variable_of, np.empty(16, np.int64))
-    shared, lone, variables, free, placed, reach = found
-    lone_groups = groups[len(groups) - lone :]
+    shared, lone = groups[: found.groups], groups[len(groups) - found.lone :]
     return Frontier(
-        groups[:shared], lone_groups, clues[:variables], variable_of, free, placed, reach
+        shared, lone, clues[: found.clues], variable_of, found.free, found.placed, found.reach
     )
 
 
 @kernel
-def weigh_free_cells(free: int, fewest: int, odds: float, values: Floats, powers: Ints) -> None:
-    """The weights of `fewest` and more mines among the free cells, the largest being about 1."""
-    value, power, highest = 1.0, 0, 0
-    for index in range(len(values)):
-        if not 2.0**-64 < value < 2.0**64:
-            value, more = math.frexp(value)
-            power += more
-        values[index], powers[index], highest = value, power, max(highest, power)
-        value *= odds * (free - fewest - index) / (fewest + index + 1)
-    for index in range(len(values)):
-        powers[index] -= highest
-
-
-@kernel
-def even_odds(mines: int, cells: int) -> float:
-    """Odds under which independent cells hold about so many mines."""
-    return (mines + 0.5) / (cells - mines + 0.5)
-
-
-@kernel
-def free_range(free: int, reach: int, mines: int) -> tuple[int, int]:
-    """The fewest mines that the free cells may hold, and the number of counts from there on."""
-    fewest = max(0, mines - reach)
-    return fewest, min(free, mines) - fewest + 1
+def highest_rank(board: Board, frontier: Frontier) -> int:
+    rank = 0
+    for index in range(len(frontier.clues)):
+        rank = max(rank, board.need[frontier.clues[index]] + 1)
+    return rank
 
 
 @routine
-def _fill(
-    board: Board, frontier: Frontier, odds: float, target: int, factors: Factors
-) -> tuple[int, int]:
+def _fill(board: Board, frontier: Frontier, prior: Prior, factors: Factors) -> tuple[int, int]:
     variables, axes = factors.variables, factors.axes
     for index in range(len(frontier.clues)):
         variables[index].kind, variables[index].size = SUM, board.need[frontier.clues[index]] + 1
-    base, power = math.frexp(odds) if odds < 2.0**-64 else (odds, 0)
+    base, power = split_odds(prior)
     axis = value = 0
     for index in range(len(frontier.groups)):
         group, table = frontier.groups[index], factors.tables[index]
-        extent = 1 + (group.most if target == NO_TOTAL else min(group.most, target))
+        extent = extent_within(prior, group.most)
         table.first_axis, table.first_value, table.size = axis, value, extent
         table.wanted = table.diagonal = True
         watchers = signed(group.clues)
-        for _ in range(count_bits(watchers) + (target != NO_TOTAL)):
+        for _ in range(count_bits(watchers) + (prior.counts > 0)):
             variable = len(frontier.clues)
             if watchers:
                 variable = frontier.variable_of[
@@ -179,14 +168,10 @@ def _fill(
 
 
 @kernel
-def group_factors(board: Board, frontier: Frontier, odds: float, mines: int) -> Factors:
-    """The groups' factors and, unless `mines` is NO_TOTAL, a last one for the free cells.
-
-    `mines` excludes the placed ones, and lies within the reach of the groups and the free cells.
-    """
-    count, total = len(frontier.groups), int(mines != NO_TOTAL)
-    fewest, counts = free_range(frontier.free, frontier.reach, mines) if total else (0, 0)
-    room = count + frontier.reach + counts
+def group_factors(board: Board, frontier: Frontier, prior: Prior) -> Factors:
+    """The groups' factors and, under a total, a last one for the free cells."""
+    count, total = len(frontier.groups), int(prior.counts > 0)
+    room = count + frontier.reach + prior.counts
     factors = Factors(
         np.empty(len(frontier.clues) + total, VARIABLE),
         np.empty(count + total, TABLE),
@@ -194,29 +179,18 @@ def group_factors(board: Board, frontier: Frontier, odds: float, mines: int) -> 
         np.empty(room),
         np.empty(room, np.int64),
     )
-    axis, value = _fill(board, frontier, odds, mines - fewest, factors)
-    values, powers = factors.values[: value + counts], factors.powers[: value + counts]
+    axes, values = _fill(board, frontier, prior, factors)
+    axes, values = axes + total, values + prior.counts
+    factors = Factors(
+        factors.variables,
+        factors.tables,
+        factors.axes[:axes],
+        factors.values[:values],
+        factors.powers[:values],
+    )
     if total:
-        variable, table, last = factors.variables[-1], factors.tables[-1], factors.axes[axis]
-        variable.kind, variable.size = TOTAL, mines - fewest + 1
-        table.first_axis = axis
-        table.end_axis = axis + 1
-        table.first_value = value
-        table.size = counts
-        table.wanted = table.diagonal = True
-        last.variable, last.extent, last.sink = len(frontier.clues), counts, False
-        weigh_free_cells(frontier.free, fewest, odds, values[value:], powers[value:])
-    return Factors(factors.variables, factors.tables, factors.axes[: axis + total], values, powers)
-
-
-@kernel
-def share_of_mines(weights: Floats, fewest: int, cells: int) -> float:
-    """The chance of a mine in each of some cells, from the weights of `fewest` mines and more."""
-    mines = safe = 0.0
-    for index in range(len(weights)):
-        mines += weights[index] * (fewest + index)
-        safe += weights[index] * (cells - fewest - index)
-    return mines / (mines + safe) if cells else 0.0
+        add_total(prior, factors)
+    return factors
 
 
 @inline

@@ -5,73 +5,77 @@ from dataclasses import replace
 
 import numpy as np
 
-from rankone_kernels.contraction.runner import Outcome
-from rankone_kernels.errors import OverBudget
-from rankone_kernels.factors import Factors
-from rankone_kernels.grids.groups import NO_TOTAL, even_odds, free_range, share_of_mines
+from rankone.errors import OverBudget
+from rankone.queries import Method
+from rankone_kernels.budget import Budget
+from rankone_kernels.execution.chooser import choose, work_of
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.grids.roots import TYPICAL_RUNS, total_by_roots
-from rankone_kernels.jit import Floats
+from rankone_kernels.grids.total import Prior, free_chance, independent, with_total
 from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget, Cost, Method
 
 _RUN_WORK = 1e5  # in Python, for each run at a root of unity
-_MOST_SEARCHED_RUNS = 20  # a tape skips zeros, so it gains less from a plan than predicted
+_MOST_SEARCHED_RUNS = 20  # a circuit skips zeros, so it gains less from a plan than predicted
 _WIDEST_COUNT = 400  # a wider total is not even planned as a count axis, unless roots fail
 
 
-def _searched(problem: Problem, factors: Factors, budget: Budget, runs: float = 1.0) -> Search:
-    search = Search(factors, budget)
-    scale = runs * problem.work(search) / search.cost.work
-    if problem.work(search) * runs > budget.work:
-        search.improve(replace(budget, work=budget.work / scale), 0)
-    # The talk's methods triangulate once, and search on only to get within the budget.
-    if problem.method == Method.DEFAULT and problem.work(search) * runs <= budget.work:
-        search.improve(budget, min(scale, _MOST_SEARCHED_RUNS))
-    return search
-
-
-def _run(problem: Problem, factors: Factors, search: Search, budget: Budget) -> tuple[Floats, Cost]:
-    with problem.runner(factors, search, budget) as runner:
-        outcome = runner.evaluate(factors.values, factors.powers, budget)
-    return _weights(outcome), runner.cost
-
-
-def _weights(outcome: Outcome) -> Floats:
-    if outcome.mantissa == 0:
-        raise Unsatisfiable
-    with np.errstate(all="ignore"):  # the weights of unwanted factors are not set
-        return np.ascontiguousarray((outcome.weights / outcome.mantissa).real)
-
-
 def solve_with_density(problem: Problem, density: float, budget: Budget) -> Solution:
-    factors = problem.factors(density / (1 - density), NO_TOTAL)
-    weights, cost = _run(problem, factors, _searched(problem, factors, budget), budget)
-    return Solution(factors.tables, weights, density, cost)
+    prior = independent(density, problem.free)
+    return _run_once(problem, prior, Search(problem.factors(prior), budget), budget)
 
 
 def solve_with_total(problem: Problem, mines: int, budget: Budget) -> Solution:
-    """The total is a count axis where that is cheaper, or where its rank-one form cannot vouch."""
-    mines, cells = mines - problem.placed, problem.free + problem.reach
-    if not 0 <= mines <= cells:
+    """By roots of unity where that is cheaper and shows itself precise, or else on a count axis."""
+    prior = with_total(mines, problem.placed, problem.free, problem.reach)
+    if not prior.counts:
         raise Unsatisfiable
-    odds, counting_work = even_odds(mines, cells), math.inf
-    if min(mines, problem.reach) <= _WIDEST_COUNT:
-        counting_work = problem.work(Search(problem.factors(odds, mines), budget))
-    if counting_work > TYPICAL_RUNS * _RUN_WORK and 0 < mines < cells:
-        factors = problem.factors(odds, NO_TOTAL)
-        search = _searched(problem, factors, budget, TYPICAL_RUNS)
-        if counting_work > TYPICAL_RUNS * (problem.work(search) + _RUN_WORK):
-            try:
-                with problem.runner(factors, search, budget) as runner:
-                    if solution := total_by_roots(problem, factors, runner, odds, mines, budget):
-                        return solution
-            except OverBudget:
-                if counting_work > budget.work:
-                    raise
+    counting, work = None, math.inf
+    if min(prior.mines, problem.reach) <= _WIDEST_COUNT:
+        counting = Search(problem.factors(prior), budget)
+        work = _work(problem, counting)
+    if work > TYPICAL_RUNS * _RUN_WORK and 0 < prior.mines < problem.free + problem.reach:
+        try:
+            if solution := _by_roots(problem, prior, work, budget):
+                return solution
+        except OverBudget:
+            if work > budget.work:
+                raise
+    return _run_once(problem, prior, counting or Search(problem.factors(prior), budget), budget)
 
-    factors = problem.factors(odds, mines)
-    weights, cost = _run(problem, factors, _searched(problem, factors, budget), budget)
-    fewest, counts = free_range(problem.free, problem.reach, mines)
-    free_chance = share_of_mines(weights[-counts:], fewest, problem.free)
-    return Solution(factors.tables, weights, free_chance, cost)
+
+def _by_roots(
+    problem: Problem, prior: Prior, counting_work: float, budget: Budget
+) -> Solution | None:
+    search = Search(problem.factors(prior._replace(counts=0)), budget)
+    _improve(problem, search, budget, TYPICAL_RUNS)
+    if counting_work <= _work(problem, search, TYPICAL_RUNS) + TYPICAL_RUNS * _RUN_WORK:
+        return None
+    with choose(search, problem.routes, budget, TYPICAL_RUNS) as executor:
+        return total_by_roots(problem, search.factors, executor, prior, budget)
+
+
+def _work(problem: Problem, search: Search, complex_runs: int = 0) -> float:
+    return min(work_of(route, search, complex_runs) for route in problem.routes)
+
+
+def _improve(problem: Problem, search: Search, budget: Budget, complex_runs: int = 0) -> None:
+    scale = _work(problem, search, complex_runs) / search.cost.work  # the search counts dense work
+    if _work(problem, search, complex_runs) > budget.work:
+        search.improve(replace(budget, work=budget.work / scale), 0)
+    # The talk's methods triangulate once, and search on only to get within the budget.
+    if problem.method == Method.DEFAULT and _work(problem, search, complex_runs) <= budget.work:
+        search.improve(budget, min(scale, _MOST_SEARCHED_RUNS))
+
+
+def _run_once(problem: Problem, prior: Prior, search: Search, budget: Budget) -> Solution:
+    _improve(problem, search, budget)
+    factors = search.factors
+    with choose(search, problem.routes, budget) as executor:
+        outcome = executor.evaluate(factors.values, factors.powers, budget)
+    if outcome.mantissa == 0:
+        raise Unsatisfiable
+    with np.errstate(all="ignore"):  # the weights of unwanted factors are not set
+        weights = np.ascontiguousarray((outcome.weights / outcome.mantissa).real)
+    return Solution(
+        factors.tables, weights, free_chance(prior, weights), executor.cost, executor.route
+    )

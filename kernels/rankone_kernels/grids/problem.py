@@ -1,14 +1,13 @@
 """What the two priors need from a board, however its clues become factors."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from rankone_kernels.contraction.runner import Runner
+from rankone.answers import Cost, Route
+from rankone.queries import Method
 from rankone_kernels.factors import Factors
-from rankone_kernels.jit import Floats, Records
-from rankone_kernels.planning.search import Search
-from rankone_kernels.query import Budget, Cost, Method
+from rankone_kernels.grids.total import Prior
+from rankone_kernels.native.jit import Floats, Records
 
 
 class Unsatisfiable(Exception):
@@ -23,6 +22,7 @@ class Solution(NamedTuple):
     weights: Floats  # of the entries of those tables, at least of the groups'
     free_chance: float
     cost: Cost
+    route: Route
 
 
 class Problem(ABC):
@@ -35,24 +35,16 @@ class Problem(ABC):
     decomposed_nodes: int
     max_rank: int
     method: Method
+    planning_bytes: int
+    routes: tuple[Route, ...]  # that can run its factors
     counts_placements = False  # at odds of 1, every placement that fits has weight 1
 
     @abstractmethod
-    def factors(self, odds: float, mines: int) -> Factors:
+    def factors(self, prior: Prior) -> Factors:
         """First one table for each group, by its number of mines.
 
-        Unless `mines` is NO_TOTAL, the last table is that of the free cells, and a TOTAL joins all.
+        Under a total, the last table is that of the free cells, and a TOTAL joins all.
         """
-
-    @abstractmethod
-    def work(self, search: Search) -> float:
-        """The predicted work of one run."""
-
-    @abstractmethod
-    def runner(
-        self, factors: Factors, search: Search, budget: Budget
-    ) -> AbstractContextManager[Runner]:
-        """Raises OverBudget if the plan does not fit."""
 
     @abstractmethod
     def chances(self, solution: Solution) -> Floats:

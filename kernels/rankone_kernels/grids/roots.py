@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.budgeting import over_budget
-from rankone_kernels.contraction.runner import Runner
+from rankone.queries import Method
+from rankone_kernels.budget import Budget
+from rankone_kernels.execution.executor import Executor
 from rankone_kernels.factors import Factors
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
-from rankone_kernels.jit import Array
-from rankone_kernels.query import Budget, Method
+from rankone_kernels.grids.total import Prior
+from rankone_kernels.native.jit import Array
 
 TYPICAL_RUNS = 30
 # Aliasing and the roots left out add this much to a chance at most, and this share of the smallest.
@@ -40,13 +41,12 @@ class _Polynomial:
         self,
         problem: Problem,
         factors: Factors,
-        runner: Runner,
-        odds: float,
-        mines: int,
+        executor: Executor,
+        prior: Prior,
         budget: Budget,
     ) -> None:
-        self._problem, self._mines, self._odds = problem, mines, odds
-        self._factors, self._runner, self._budget = factors, runner, budget
+        self._problem, self._mines, self._odds = problem, prior.mines, prior.odds
+        self._factors, self._executor, self._budget = factors, executor, budget
         groups = factors.tables[: problem.groups]
         self._firsts, sizes = groups["first_value"], groups["size"].astype(np.int64)
         self._held = np.arange(sizes.sum()) - self._firsts.repeat(sizes)  # mines, by entry
@@ -54,16 +54,16 @@ class _Polynomial:
         self._runs = 0
 
     def afford(self, runs: int) -> None:
-        cost = self._runner.cost._replace(work=(self._runs + runs) * self._runner.complex_work)
+        cost = self._executor.cost._replace(work=(self._runs + runs) * self._executor.complex_work)
         if cost.work > self._budget.work:
-            raise over_budget(cost, self._budget)
+            raise self._budget.refusal(cost._replace(at_least=True))
 
     def at(self, log_z: complex) -> _Point:
         self.afford(1)
         self._runs += 1
         z = cmath.exp(log_z) if log_z.imag else math.exp(log_z.real)
         values = (z ** np.arange(9)).take(self._degrees) * self._factors.values
-        outcome = self._runner.evaluate(values, self._factors.powers, self._budget)
+        outcome = self._executor.evaluate(values, self._factors.powers, self._budget)
         weights, whole = outcome.weights[: len(self._held)], outcome.mantissa
         free, odds = self._problem.free, self._odds * z
         log_unit = outcome.exponent * math.log(2) - self._mines * log_z
@@ -122,10 +122,10 @@ def _matter(free: int, chance: float, angles: Array, nats: float) -> Array:
 
 
 def total_by_roots(
-    problem: Problem, factors: Factors, runner: Runner, odds: float, mines: int, budget: Budget
+    problem: Problem, factors: Factors, executor: Executor, prior: Prior, budget: Budget
 ) -> Solution | None:
     """None if the total is too unlikely at every tilt, or may make some cell certain."""
-    polynomial = _Polynomial(problem, factors, runner, odds, mines, budget)
+    polynomial = _Polynomial(problem, factors, executor, prior, budget)
     polynomial.afford(TYPICAL_RUNS)
     tilted = _tilt(polynomial)
     if tilted is None:
@@ -136,9 +136,9 @@ def total_by_roots(
         return np.append(weights, [chance, 1 - chance] if problem.free else [1, 1])
 
     chance = centre.free_weight.real
-    prior = parts(centre.weights, chance)
+    before = parts(centre.weights, chance)
     least_share = 0.01 / math.sqrt(1 + variance)  # of the known total, among all totals
-    error = min(_ERROR, _RELATIVE_ERROR * prior[prior > 0].min()) if certain else _ERROR
+    error = min(_ERROR, _RELATIVE_ERROR * before[before > 0].min()) if certain else _ERROR
     nats = -math.log(least_share) - math.log(max(error, 1e-320))
     period = _period(polynomial, tilt, centre, variance, nats)
     if period < 1:
@@ -157,6 +157,6 @@ def total_by_roots(
     if not whole / period > least_share:
         return None
     found = parts(weights / whole, free_weight / whole)
-    if certain and (found < _LEAST_RATIO * prior).any():
+    if certain and (found < _LEAST_RATIO * before).any():
         return None
-    return Solution(factors.tables, found, free_weight / whole, runner.cost)
+    return Solution(factors.tables, found, free_weight / whole, executor.cost, executor.route)

@@ -1,117 +1,95 @@
-"""Solves one grid, of any size and by any method, or explains why it is impossible."""
+"""The chance of a mine in each cell of grids of any size, by any method."""
 
 import math
+import time
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from rankone_kernels.budgeting import planning_room
-from rankone_kernels.conflicts import deadline_of, fails, listing, narrow, trial_budget
-from rankone_kernels.errors import ImpossibleEvidence, OverBudget
-from rankone_kernels.gates import checked
+from rankone.answers import GridPosterior
+from rankone.errors import RankoneError
+from rankone.queries import Grid, Method, Noise
+from rankone_kernels.budget import Budget
+from rankone_kernels.execution.chooser import circuit_or_dense
+from rankone_kernels.grids.board import read_grid
 from rankone_kernels.grids.cellwise import CellwiseProblem
-from rankone_kernels.grids.clean import CleanProblem
-from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE, SAFE
+from rankone_kernels.grids.conflicts import find_conflict
+from rankone_kernels.grids.deduction import HIDDEN, MINE, SAFE
+from rankone_kernels.grids.grouped import GroupedProblem
 from rankone_kernels.grids.priors import solve_with_density, solve_with_total
 from rankone_kernels.grids.problem import Problem, Unsatisfiable
-from rankone_kernels.grids.reading import Grid, read_grid
-from rankone_kernels.jit import Array
-from rankone_kernels.query import Answer, Budget, Method
+from rankone_kernels.grids.small_boards import answer_small_boards
+from rankone_kernels.native.jit import Array
+from rankone_kernels.queries.comparison import Answer, checked_against
+from rankone_kernels.queries.report import Report
 
-_RETRIED_CONFLICT = 12
-# What planning takes, as measured on large boards.
-_CELL_BYTES, _GROUP_BYTES, _CLUE_BYTES, _LINK_BYTES = 30, 400, 300, 1200
+_CELL_BYTES = 40  # for the board, its deductions and its chances
+_GROUPED_WORK, _CELLWISE_WORK = 60.0, 2500.0  # for each cell of a typical board
+_PLANNING = "planning this board"
 
 
-def solve_grid(grid: Grid, budget: Budget) -> Answer:
-    cells = read_grid(grid)
+def infer_grids(grids: Sequence[Grid], budget: Budget) -> list[GridPosterior | RankoneError]:
+    """For each grid its answer, or else why there is none."""
+    answers = answer_small_boards(grids, budget)
+    return [answer or _infer(grids[index], budget) for index, answer in enumerate(answers)]
+
+
+def grid_work(grid: Grid) -> float:
+    """A guess, which only chooses where the grid is solved."""
+    cells = len(grid.rows) * len(grid.rows[0]) if grid.rows else 0
+    return cells * (_CELLWISE_WORK if grid.noise or grid.method else _GROUPED_WORK)
+
+
+def _infer(grid: Grid, budget: Budget) -> GridPosterior | RankoneError:
+    started = time.perf_counter()
     try:
-        exact = _solve(cells, grid, Method.DEFAULT, budget)
+        budget.check_cancelled()
+        cells = read_grid(grid)
+        with budget.setting_aside(_CELL_BYTES * cells.size, _PLANNING) as rest:
+            chances, report = _answer(cells, grid, rest)
+    except RankoneError as error:
+        return error.detached()
+    return GridPosterior(chances.reshape(len(grid.rows), -1), report.stats(grid.method, started))
+
+
+def _answer(cells: Array, grid: Grid, budget: Budget) -> Answer:
+    try:
+        exact = _solve(cells, grid, budget)
     except Unsatisfiable as failure:
-        raise _explain(cells, grid, failure.near, budget) from None
+        raise find_conflict(cells, grid, failure.near, _solve, budget) from None
     if grid.method == Method.DEFAULT:
         return exact
-    # Only the default's answer shows what rounding has cost another method.
-    try:
-        chances, _, stats = _solve(cells, grid, grid.method, budget)
-    except Unsatisfiable:
-        chances, stats = np.full(len(exact.probabilities), math.nan), exact.stats
-    return Answer(
-        checked(chances, exact.probabilities, grid.method, stats.max_table_size), 0.0, stats
-    )
+
+    def by_method() -> Answer:
+        try:
+            return _solve(cells, grid, budget, grid.method)
+        except Unsatisfiable:  # which only rounding can have made it
+            return np.full_like(exact[0], math.nan), exact[1]
+
+    return checked_against(exact, grid.method, by_method)
 
 
-def _solve(cells: Array, grid: Grid, method: Method, budget: Budget) -> Answer:
-    density, noise = grid.density, (grid.sensitivity, grid.specificity)
+def _solve(cells: Array, grid: Grid, budget: Budget, method: Method = Method.DEFAULT) -> Answer:
+    density, noise = grid.density, grid.noise or Noise()
     if density in (0, 1):
         cells, density = np.where(cells == HIDDEN, np.uint8(MINE if density else SAFE), cells), 0.5
-    if method == Method.DEFAULT and noise == (1, 1):
-        clean = CleanProblem(cells)
-        try:
-            with planning_room(
-                budget, _CELL_BYTES * cells.size + _GROUP_BYTES * clean.groups
-            ) as rest:
-                return _answer(clean, density, grid.mines, rest)
-        except OverBudget as error:
-            if error.metadata["limit"] != "memory":
-                raise
-        cells = clean.deduced_cells()  # dense tables can trade time for memory, as a tape cannot
-    hidden, clues = np.count_nonzero(cells == HIDDEN), np.count_nonzero(cells < BLANK)
-    size = _CELL_BYTES * cells.size + _CLUE_BYTES * clues + _LINK_BYTES * 8 * min(clues, hidden)
-    with planning_room(budget, float(size)) as rest:
-        problem = CellwiseProblem(
-            cells, noise, method, density or (grid.mines or 0) / max(int(hidden), 1)
+
+    def solve(problem: Problem) -> Answer:
+        with budget.setting_aside(problem.planning_bytes, _PLANNING) as rest:
+            if density is None:
+                solution = solve_with_total(problem, grid.mines or 0, rest)
+            else:
+                solution = solve_with_density(problem, density, rest)
+        report = Report(
+            0.0, solution.cost, problem.decomposed_nodes, problem.max_rank, solution.route
         )
-        return _answer(problem, density, grid.mines, rest)
+        return problem.chances(solution), report
 
+    def cell_by_cell(cells: Array) -> Answer:
+        return solve(CellwiseProblem(cells, noise, method, density, grid.mines))
 
-def _answer(problem: Problem, density: float | None, mines: int | None, budget: Budget) -> Answer:
-    if density is None:
-        solution = solve_with_total(problem, mines or 0, budget)
-    else:
-        solution = solve_with_density(problem, density, budget)
-    stats = solution.cost.stats(problem.decomposed_nodes, problem.max_rank, problem.method)
-    return Answer(problem.chances(solution), 0.0, stats)
-
-
-def _explain(cells: Array, grid: Grid, near: int | None, budget: Budget) -> ImpossibleEvidence:
-    flat, width = cells.ravel(), cells.shape[1]
-    (observed,) = ((flat < BLANK) | (flat == MINE)).nonzero()
-    silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(flat == MINE, np.uint8(HIDDEN), flat))
-    budget = trial_budget(budget)
-
-    def impossible(places: list[int], total: bool) -> bool:
-        kept = silent.copy()
-        kept[places] = flat[places]
-        prior = grid if total or grid.mines is None else grid._replace(mines=None, density=0.5)
-        try:
-            _solve(kept.reshape(cells.shape), prior, Method.DEFAULT, budget)
-        except Unsatisfiable:
-            return True
-        return False
-
-    def describe(cell: int) -> str:
-        row, column = divmod(cell, width)
-        what = "flag" if flat[cell] == MINE else flat[cell]
-        return f"the {what} at row {row + 1 - BORDER}, column {column + 1 - BORDER}"
-
-    total = (
-        grid.mines is not None
-        and near is None
-        and not fails(lambda: impossible(observed.tolist(), False))
-    )
-    deadline = deadline_of(budget)
-
-    def conflict_around(centre: int) -> list[int]:
-        rows = abs(observed // width - centre // width)
-        columns = abs(observed % width - centre % width)
-        nearest = observed[np.maximum(rows, columns).argsort(kind="stable")]
-        return narrow(nearest.tolist(), lambda places: impossible(places, total), deadline)
-
-    # A wrong clue may show only some way off, and a smaller conflict lie around another member.
-    conflict = conflict_around(near or 0)
-    if near is not None and 2 < len(conflict) <= _RETRIED_CONFLICT:
-        conflict = min([conflict, *map(conflict_around, conflict)], key=len)
-    prior = f"exactly {grid.mines} mine{'s' * (grid.mines != 1)}" if total else "mines"
-    prior += f" at density {grid.density:g}" if grid.density in (0, 1) else ""
-    fits = listing(conflict, describe) or f"the {int((silent == HIDDEN).sum())} hidden cells"
-    return ImpossibleEvidence(f"no placement of {prior} fits {fits}")
+    if method != Method.DEFAULT or noise != Noise():
+        return cell_by_cell(cells)
+    grouped = GroupedProblem(cells)
+    return circuit_or_dense(partial(solve, grouped), partial(cell_by_cell, grouped.deduced_cells()))

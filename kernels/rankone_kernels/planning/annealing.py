@@ -6,9 +6,9 @@ it is judged by its true work, count axes included.
 
 import numpy as np
 
-from rankone_kernels.factors import AXIS, TABLE
-from rankone_kernels.jit import Ints, kernel, routine
-from rankone_kernels.machine import cancelled, uniform
+from rankone_kernels.factors import AXIS, TABLE, VARIABLE
+from rankone_kernels.native.intrinsics import cancelled, uniform
+from rankone_kernels.native.jit import Ints, kernel, routine
 from rankone_kernels.planning.plan import Plan, axis_count, join, step_work
 
 _SPARE_AXES = 6  # by how much a table's axes may outnumber those of the starting plan's widest
@@ -18,6 +18,8 @@ _NEGLIGIBLE = 0.002  # steps below this share of the mean work are left as they 
 @routine
 def _spread(plan: Plan, tree: Plan, room: int) -> None:
     """Copies the plan, giving each step and two scratch tables room to change their axes."""
+    for index in range(len(plan.variables)):
+        tree.variables[index] = plan.variables[index]
     end = plan.tables[plan.unit].end_axis
     for index in range(end):
         tree.axes[index] = plan.axes[index]
@@ -75,7 +77,8 @@ def anneal(plan: Plan, moves: int, heat: float, seed: int, cancel: Ints) -> Plan
     for index in range(len(plan.tables)):
         room = max(room, axis_count(plan.tables[index]) + _SPARE_AXES)
     axes = np.empty(plan.tables[plan.unit].end_axis + (steps + 4) * room + 2, AXIS)
-    tree = Plan(plan.variables, np.empty(len(plan.tables) + 2, TABLE), axes, plan.unit)
+    variables = np.empty(len(plan.variables), VARIABLE)
+    tree = Plan(variables, np.empty(len(plan.tables) + 2, TABLE), axes, plan.unit)
     _spread(plan, tree, room)
     done, floor = 0, 0.0
     while done < moves and not cancelled(cancel):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.factors import PLAIN, Factors
-from rankone_kernels.jit import Array, Floats, Ints, inline, kernel, routine
-from rankone_kernels.machine import cancelled, uniform
+from rankone_kernels.native.intrinsics import cancelled, uniform
+from rankone_kernels.native.jit import Array, Floats, Ints, inline, kernel, routine
 from rankone_kernels.planning.plan import Plan, add_step, blank_plan, step_work
 
 _SMALL_STEP = 256.0  # triples below which a join is not worth a second thought
@@ -117,34 +117,34 @@ def _join_bucket(builder: _Builder, count: int, counting: bool) -> int:
 
 
 @inline
-def _file(plan: Plan, rank: Array, heads: Array, links: Array, table: int) -> None:
+def _file(plan: Plan, turns: Array, heads: Array, links: Array, table: int) -> None:
     """Puts a table in the bucket of its first variable to go, or else in the last bucket."""
-    turn = len(rank)
+    turn = len(turns)
     for axis in range(plan.tables[table].first_axis, plan.tables[table].end_axis):
-        turn = min(turn, rank[plan.axes[axis].variable])
+        turn = min(turn, turns[plan.axes[axis].variable])
     links[table], heads[turn] = heads[turn], table
 
 
 @routine
-def _fill(builder: _Builder, rank: Array, heads: Array, links: Array, cancel: Ints) -> None:
+def _fill(builder: _Builder, turns: Array, heads: Array, links: Array, cancel: Ints) -> None:
     plan, state, bucket = builder.plan, builder.state, builder.bucket
     state[_LAST], state[_FULL], counting = plan.unit, 0, False
     for turn in range(len(heads)):
         heads[turn] = -1
-    for variable in range(len(rank)):
+    for variable in range(len(turns)):
         counting |= plan.variables[variable].kind != PLAIN
     for table in range(plan.unit):
-        _file(plan, rank, heads, links, table)
+        _file(plan, turns, heads, links, table)
     count = 0
     for turn in range(len(heads)):
         count, table = 0, heads[turn]
         while table >= 0:
             bucket[count], count, table = table, count + 1, links[table]
-        if count and turn < len(rank):
+        if count and turn < len(turns):
             joined = _join_bucket(builder, count, counting)
             if state[_FULL] or cancelled(cancel):
                 return
-            _file(plan, rank, heads, links, joined)
+            _file(plan, turns, heads, links, joined)
     # What is left has no axis but a TOTAL. A factor there is its widest term, so it goes last.
     root = plan.unit
     if count:
@@ -154,16 +154,16 @@ def _fill(builder: _Builder, rank: Array, heads: Array, links: Array, cancel: In
 
 
 @kernel
-def plan_of_order(factors: Factors, rank: Array, cancel: Ints) -> Plan:
+def plan_of_order(factors: Factors, turns: Array, cancel: Ints) -> Plan:
     """The plan is incomplete if `cancel` is raised."""
     count = len(factors.tables)
-    steps = count + len(rank) + 2
+    steps = count + len(turns) + 2
     state, bucket, keys = np.empty(2, np.int64), np.empty(count, np.int64), np.empty(count)
-    heads, links = np.empty(len(rank) + 1, np.int32), np.empty(count + 1 + steps, np.int32)
+    heads, links = np.empty(len(turns) + 1, np.int32), np.empty(count + 1 + steps, np.int32)
     room = 3 * len(factors.axes) + 64
     while True:
         plan = blank_plan(factors, steps, room)
-        _fill(_Builder(plan, state, bucket, keys), rank, heads, links, cancel)
+        _fill(_Builder(plan, state, bucket, keys), turns, heads, links, cancel)
         if not state[_FULL]:
             return Plan(plan.variables, plan.tables[: state[_LAST] + 1], plan.axes, plan.unit)
         room *= 4

@@ -1,4 +1,5 @@
-"""Greedy elimination orders on the graph in which variables that share a factor are neighbours.
+"""Greedy orders for variable elimination, on the moral graph: variables that share a factor are
+neighbours.
 
 Each vertex keeps the weight of its neighbours and of the edges among them, so its fill is known
 without looking, and a new edge costs only a walk over the smaller of two neighbourhoods.
@@ -9,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.factors import PLAIN, SUM, TOTAL, Factors
-from rankone_kernels.jit import Array, Ints, Record, Records, inline, kernel, record, routine
-from rankone_kernels.machine import bit_length, cancelled, scramble, uniform
-from rankone_kernels.planning.plan import count_members
+from rankone_kernels.native.intrinsics import bit_length, cancelled, scramble, uniform
+from rankone_kernels.native.jit import Array, Ints, Record, Records, inline, kernel, record, routine
+from rankone_kernels.planning.plan import find_reach
 
 MIN_SIZE, MIN_FILL, SWEEP = range(3)  # SWEEP is MIN_FILL along one growing front
 HOPELESS_BITS = 62.0  # an order is given up at a clique of so many bits
@@ -136,7 +137,9 @@ def _connect(graph: _Graph, queued: int, clique: Array, count: int) -> bool:
 
 
 @routine
-def _build(factors: Factors, graph: _Graph, clique: Array, seed: int, noise: float) -> bool:
+def _build(
+    factors: Factors, reach: Ints, graph: _Graph, clique: Array, seed: int, noise: float
+) -> bool:
     for index in range(len(graph.edges)):
         graph.edges[index] = 0
     graph.links[0].next = 1
@@ -144,7 +147,7 @@ def _build(factors: Factors, graph: _Graph, clique: Array, seed: int, noise: flo
         variable, vertex = factors.variables[index], graph.vertices[index]
         size = variable.size
         if variable.kind != PLAIN:
-            size = min(size, variable.reach + 1 - (size - 1 if variable.kind == SUM else 0))
+            size = min(size, reach[index] + 1 - (size - 1 if variable.kind == SUM else 0))
         vertex.weight = _LOG2[size] if size < len(_LOG2) else np.log2(size)
         vertex.around = vertex.squares = vertex.linked = 0.0
         vertex.degree = vertex.first_link = vertex.reached = 0
@@ -179,10 +182,10 @@ def _queue_component(graph: _Graph, members: Array, start: int) -> int:
 
 
 @routine
-def _eliminate(graph: _Graph, clique: Array, rank: Array, cancel: Ints) -> float:
+def _eliminate(graph: _Graph, clique: Array, turns: Array, cancel: Ints) -> float:
     vertices, heap = graph.vertices, graph.heap
     for index in range(len(vertices)):
-        rank[index] = len(vertices)
+        turns[index] = len(vertices)
     widest, queued, start = 0.0, 0, 0
     for turn in range(len(vertices)):
         while not queued and start < len(vertices):
@@ -192,7 +195,7 @@ def _eliminate(graph: _Graph, clique: Array, rank: Array, cancel: Ints) -> float
         if not queued:
             break
         chosen = heap[0]
-        vertex, rank[chosen], queued = vertices[chosen], turn, queued - 1
+        vertex, turns[chosen], queued = vertices[chosen], turn, queued - 1
         _sift(vertices, heap, queued, 0, heap[queued])
         vertex.place = _UNQUEUED
         widest = max(widest, vertex.around + vertex.weight)
@@ -228,13 +231,14 @@ def elimination_order(
     may raise a vertex's score.
     """
     count = len(factors.variables)
-    count_members(factors.variables, factors.axes)
-    vertices, rank = np.empty(count, VERTEX), np.empty(count, np.int32)
+    reach = np.empty(count, np.int64)
+    find_reach(factors, reach)
+    vertices, turns = np.empty(count, VERTEX), np.empty(count, np.int32)
     heap, clique = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32)
     room, widest = 1 << bit_length(2 * len(factors.axes) + 64), _NO_ROOM
     while widest == _NO_ROOM:
         graph = _Graph(vertices, np.empty(room, LINK), np.empty(room, np.int64), heap, rule)
-        if _build(factors, graph, clique, seed, noise):
-            widest = _eliminate(graph, clique, rank, cancel)
+        if _build(factors, reach, graph, clique, seed, noise):
+            widest = _eliminate(graph, clique, turns, cancel)
         room *= 4
-    return rank, widest
+    return turns, widest

@@ -1,18 +1,19 @@
 """A plan: a binary tree over the factors, with the axes and the cost of every table in it.
 
 The factors come first, then the constant 1, then the steps, each after the two tables that it
-joins. A variable is summed out in the step that brings its last factors together.
+joins. A variable is summed out in the step that brings its last factors together. So it is a binary
+junction tree: a step's variables are a clique, and its table is the message on a separator.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.factors import AXIS, CAPPED, PLAIN, TABLE, Factors
-from rankone_kernels.jit import Ints, Record, Records, inline, kernel, routine
-from rankone_kernels.machine import signed
+from rankone_kernels.factors import AXIS, CAPPED, PLAIN, TABLE, VARIABLE, Factors
+from rankone_kernels.native.intrinsics import signed
+from rankone_kernels.native.jit import Ints, Record, Records, inline, kernel, routine
 
-# Work is counted in the time of one multiply-add with its share of the backward pass.
+# Work is counted in the time of one multiply-add with its share of the downward pass.
 ENTRY_WORK = 3.0  # moving an entry and its gradient through memory
 STEP_WORK = 500.0  # setting up a step's loops
 
@@ -25,24 +26,22 @@ class Plan(NamedTuple):
 
 
 @routine
-def count_members(variables: Records, axes: Records) -> None:
-    """Fills in what the planner must know of the factors' variables and axes."""
-    for index in range(len(variables)):
-        variable = variables[index]
-        variable.members, variable.reach, variable.slot = 0, 0, -1
-    for index in range(len(axes)):
-        axis = axes[index]
-        axis.low, axis.members, axis.reach = 0, 1, 0 if axis.sink else axis.extent - 1
-        variables[axis.variable].members += 1
-        variables[axis.variable].reach += axis.reach
+def find_reach(factors: Factors, reach: Ints) -> None:
+    """For each count variable, the sum of its largest contributions."""
+    for index in range(len(reach)):
+        reach[index] = 0
+    for index in range(len(factors.axes)):
+        axis = factors.axes[index]
+        reach[axis.variable] += 0 if axis.sink else axis.extent - 1
 
 
 @kernel
 def sums_in_reach(factors: Factors) -> bool:
     """Whether factors with only SUM and TOTAL variables may be planned."""
-    count_members(factors.variables, factors.axes)
-    for index in range(len(factors.variables)):
-        if factors.variables[index].reach < factors.variables[index].size - 1:
+    reach = np.empty(len(factors.variables), np.int64)
+    find_reach(factors, reach)
+    for index in range(len(reach)):
+        if reach[index] < factors.variables[index].size - 1:
             return False
     return True
 
@@ -51,20 +50,27 @@ def sums_in_reach(factors: Factors) -> bool:
 def _copy_factors(factors: Factors, plan: Plan) -> None:
     for index in range(len(factors.tables)):
         plan.tables[index] = factors.tables[index]
+    for index in range(len(factors.variables)):
+        plan.variables[index] = factors.variables[index]
+        variable = plan.variables[index]
+        variable.members, variable.reach, variable.slot = 0, 0, -1
     for index in range(len(factors.axes)):
         plan.axes[index] = factors.axes[index]
+        axis = plan.axes[index]
+        axis.low, axis.members, axis.reach = 0, 1, 0 if axis.sink else axis.extent - 1
+        plan.variables[axis.variable].members += 1
+        plan.variables[axis.variable].reach += axis.reach
     unit = plan.tables[plan.unit]
     unit.first_axis = unit.end_axis = len(factors.axes)
     unit.first_value, unit.size = len(factors.values), 1.0
     unit.wanted = unit.diagonal = False
-    count_members(plan.variables, plan.axes[: len(factors.axes)])
 
 
 @kernel
 def blank_plan(factors: Factors, steps: int, axes: int) -> Plan:
-    """A plan with room for so many steps and their axes. It shares the factors' variables."""
+    """A plan with room for so many steps and their axes."""
     plan = Plan(
-        factors.variables,
+        np.empty(len(factors.variables), VARIABLE),
         np.empty(len(factors.tables) + 1 + steps, TABLE),
         np.empty(len(factors.axes) + axes, AXIS),
         len(factors.tables),
@@ -149,8 +155,7 @@ def step_work(table: Record) -> float:
 
 
 @kernel
-def measure(plan: Plan) -> tuple[float, float, float, float]:
-    """The largest table, the sum of the tables, the triples and the work."""
+def _measure(plan: Plan) -> tuple[float, float, float, float]:
     largest, total, triples, work = 0.0, -1.0, 0.0, 0.0
     for index in range(len(plan.tables)):
         table = plan.tables[index]
@@ -159,6 +164,17 @@ def measure(plan: Plan) -> tuple[float, float, float, float]:
             triples += table.triples
             work += step_work(table) + STEP_WORK
     return largest, total, triples, work
+
+
+class PlanSize(NamedTuple):
+    largest: float  # entries of the largest table
+    entries: float  # of all tables
+    triples: float
+    work: float  # of running it on dense tables
+
+
+def measure(plan: Plan) -> PlanSize:
+    return PlanSize(*_measure(plan))
 
 
 @routine

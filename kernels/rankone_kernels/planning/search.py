@@ -5,7 +5,8 @@ Effort is counted, not timed, so the same factors and budget always give the sam
 
 import math
 
-from rankone_kernels.budgeting import check_cancelled
+from rankone.answers import Cost
+from rankone_kernels.budget import Budget
 from rankone_kernels.factors import Factors
 from rankone_kernels.planning.annealing import anneal
 from rankone_kernels.planning.buckets import plan_of_order
@@ -16,8 +17,7 @@ from rankone_kernels.planning.ordering import (
     SWEEP,
     elimination_order,
 )
-from rankone_kernels.planning.plan import ENTRY_WORK, STEP_WORK, Plan, measure, replan
-from rankone_kernels.query import Budget, Cost
+from rankone_kernels.planning.plan import STEP_WORK, Plan, PlanSize, measure, replan
 
 _SHARE = 0.5  # of the work that a better plan could save
 _LEAST_STEP_WORK = STEP_WORK + 40  # no plan does better than tiny steps
@@ -30,22 +30,23 @@ _MAX_ANNEALED_STEPS = 50_000
 _RULES = (MIN_FILL, MIN_SIZE, SWEEP, MIN_FILL)
 
 
-def table_cost(entries: float) -> Cost:
-    """The least that a plan with one such table costs."""
-    return Cost(entries, entries, entries * (1 + ENTRY_WORK), entries * 16)
+# What is known of an order that was given up at a clique too large for any machine.
+_HUGE = 2.0**HOPELESS_BITS
+_HOPELESS = Cost(_HUGE, _HUGE, _HUGE, _HUGE, at_least=True)
 
 
 class Search:
     """The best plan found so far for factors of one structure."""
 
     def __init__(self, factors: Factors, budget: Budget, start: Plan | None = None) -> None:
-        self._factors = factors
+        self.factors = factors
         self._orders = self._anneals = 0
         self._ordering_spent = self._annealing_spent = 0.0
         self._order_work = _CALL_WORK + 4 * _ORDER_WORK * len(factors.axes)
         self._saving = 0.0
         self.plan: Plan | None = None
-        self.cost = table_cost(2.0**1000)
+        self.cost = _HOPELESS
+        self.size = PlanSize(*_HOPELESS[:4])
         if start is None:
             self._try_order(budget)
         else:
@@ -83,25 +84,23 @@ class Search:
         )
 
     def _offer(self, plan: Plan) -> None:
-        largest, total, _, work = measure(plan)
+        largest, total, _, work = size = measure(plan)
         if self.plan is None or work < self.cost.work:
-            self.plan, self.cost = plan, Cost(largest, total, work, 16 * total)
+            self.plan, self.size, self.cost = plan, size, Cost(largest, total, work, 16 * total)
             self._saving = work - _LEAST_STEP_WORK * (len(plan.tables) - plan.unit - 1)
 
     def _try_order(self, budget: Budget) -> None:
         turn, self._orders = self._orders, self._orders + 1
         noise = 0.0 if turn < 3 else (0.1, 0.5, 1.5)[turn % 3]
         rule = _RULES[turn % len(_RULES)]
-        rank, bits = elimination_order(self._factors, rule, turn, noise, budget.cancel.cell)
-        check_cancelled(budget)
+        turns, bits = elimination_order(self.factors, rule, turn, noise, budget.cancel.cell)
+        budget.check_cancelled()
         if bits <= HOPELESS_BITS:
-            plan = plan_of_order(self._factors, rank, budget.cancel.cell)
-            check_cancelled(budget)
+            plan = plan_of_order(self.factors, turns, budget.cancel.cell)
+            budget.check_cancelled()
             self._offer(plan)
             if turn == 0:
                 self._order_work = _CALL_WORK + _ORDER_WORK * plan.tables[-1]["end_axis"]
-        elif self.plan is None:
-            self.cost = min(self.cost, table_cost(2.0 ** min(bits, 1000)))
         self._ordering_spent += self._order_work
 
     def _try_annealing(self, budget: Budget, allowance: float) -> None:
@@ -113,5 +112,5 @@ class Search:
         moves = int(effort / _MOVE_WORK)
         heat = 0.0 if moves < 20 * len(self.plan.tables) else (0.1, 0.25)[self._anneals % 2]
         tree = anneal(self.plan, moves, heat, self._anneals, budget.cancel.cell)
-        check_cancelled(budget)
-        self._offer(replan(self._factors, tree))
+        budget.check_cancelled()
+        self._offer(replan(self.factors, tree))

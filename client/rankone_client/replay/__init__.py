@@ -1,0 +1,1 @@
+"""Vomlel's Minesweeper experiment."""

@@ -1,0 +1,205 @@
+"""How queries become requests, and responses answers.
+
+A network query goes packed, as indices into the model's variables as this client last saw them.
+That is a guess: the replica may not hold an inline model, or a served file may have been swapped.
+An outcome that shows the guess wrong is asked again in a form that needs nothing from any earlier
+call, so it does not matter which replica gets it.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar, Generic
+
+import numpy as np
+from google.protobuf.message import Message
+
+from rankone.answers import GridPosterior, Layout, ModelInfo, Posterior
+from rankone.errors import (
+    ImpossibleEvidence,
+    InvalidEvidence,
+    InvalidInput,
+    ModelNotFound,
+    OverBudget,
+    PrecisionLost,
+    RankoneError,
+)
+from rankone.messages.answers import read_stats
+from rankone.messages.queries import write_grid, write_named, write_packed
+from rankone.queries import Grid, NetworkQuery, as_grid, as_query
+from rankone.sources import Source
+from rankone.streams import A, Q
+from rankone.v1 import inference_pb2 as pb
+from rankone.vocabulary import Vocabulary
+
+_VERDICTS = (InvalidInput, ImpossibleEvidence, PrecisionLost, OverBudget)
+_MOST_CARRIES = 32
+
+
+class Codec(ABC, Generic[Q, A]):
+    """One way to put one kind of query on the wire."""
+
+    rpc: ClassVar[str]  # the unary one; the others add "Batch" and "Stream" in front
+    request_type: ClassVar[type[Message]]
+    batch_type: ClassVar[type[Message]]
+    stream_type: ClassVar[type[Message]]
+
+    def write(self, query: Q, request: Any) -> tuple[Any, int]:
+        """Fills in a request. Returns what `read` will need, and the bytes of the answer."""
+        try:
+            return self._write(query, request)
+        except UnicodeError as error:
+            raise InvalidInput(f"the query cannot be sent: {error}") from error
+
+    @abstractmethod
+    def _write(self, query: Q, request: Any) -> tuple[Any, int]: ...
+
+    @abstractmethod
+    def read(self, shape: Any, response: Any) -> A: ...
+
+    def write_model(self, request: Any, in_full: bool = False) -> None:
+        """Says which model a request or a batch is about."""
+
+    def fallback(self, error: RankoneError) -> "Codec[Q, A] | None":
+        """The codec to ask again with, unless the error is final."""
+        return None
+
+
+class GridCodec(Codec[Grid, GridPosterior]):
+    rpc = "InferGrid"
+    request_type = pb.InferGridRequest
+    batch_type = pb.BatchInferGridRequest
+    stream_type = pb.StreamInferGridRequest
+
+    def _write(self, query: Grid, request: pb.InferGridRequest) -> tuple[int, int]:
+        write_grid(grid := as_grid(query), request)
+        rows = grid.rows
+        height = len(rows)
+        return height, 8 * height * len(rows[0]) if height else 0
+
+    def read(self, shape: int, response: pb.InferGridResponse) -> GridPosterior:
+        probabilities = np.asarray(response.probabilities).reshape(shape, -1)
+        return GridPosterior(probabilities, read_stats(response.stats))
+
+
+class Schema:
+    """The variables of one version of a model, indexed for packing."""
+
+    def __init__(self, info: ModelInfo) -> None:
+        self.model_id = info.model_id
+        self.vocabulary = Vocabulary(info.variables)
+
+
+class Acquaintance:
+    """What a client remembers about one model. A race between threads costs only a resend."""
+
+    def __init__(self) -> None:
+        self.schema: Schema | None = None
+        self._misses = 0
+        self._carries = 0
+
+    def missed(self) -> None:
+        """Has the next few calls carry the model.
+
+        Under round-robin the resend goes to another replica than the one that missed, which
+        could otherwise miss for ever.
+        """
+        self._misses = self._carries = min(self._misses + 1, _MOST_CARRIES)
+
+    def should_carry(self) -> bool:
+        if self._carries <= 0:
+            return False
+        self._carries -= 1
+        return True
+
+
+class _Mismatch(RankoneError):
+    """The query or its answer does not fit the remembered variables."""
+
+
+class _NetworkCodec(Codec[NetworkQuery, Posterior]):
+    rpc = "Infer"
+    request_type = pb.InferRequest
+    batch_type = pb.BatchInferRequest
+    stream_type = pb.StreamInferRequest
+
+    def __init__(self, source: Source, known: Acquaintance, schema: Schema) -> None:
+        self._source = source
+        self._known = known
+        self._schema = schema
+
+    def write_model(self, request: Any, in_full: bool = False) -> None:
+        self._source.write(request)
+
+
+class PackedCodec(_NetworkCodec):
+    """Indices both ways, and the model in full."""
+
+    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[Layout, int]:
+        vocabulary = self._schema.vocabulary
+        try:
+            indexed = vocabulary.index(as_query(query))
+        except InvalidEvidence as error:
+            if self._source.content is not None:
+                raise
+            # The server knows a served model's current version, and words the error if it is one.
+            raise _Mismatch(str(error)) from None
+        write_packed(indexed, vocabulary, request)
+        return indexed.targets, 8 * indexed.targets.size
+
+    def read(self, shape: Layout, response: pb.InferResponse) -> Posterior:
+        model_id = self._schema.model_id
+        if response.model_id != model_id:
+            raise _Mismatch("another version answered")
+        probabilities = np.asarray(response.probabilities)
+        stats = read_stats(response.stats)
+        return Posterior(shape, probabilities, response.log_evidence, model_id, stats)
+
+    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Posterior] | None:
+        may_be_swapped = (
+            self._source.content is None
+            and isinstance(error, _VERDICTS)
+            and error.metadata.get("model_id") != self._schema.model_id
+        )
+        return self._named if may_be_swapped or isinstance(error, _Mismatch) else None
+
+    @cached_property
+    def _named(self) -> "NamedCodec":
+        return NamedCodec(self._source, self._known, self._schema)
+
+
+class CachedCodec(PackedCodec):
+    """Indices both ways, and only the id of an inline model."""
+
+    def write_model(self, request: Any, in_full: bool = False) -> None:
+        if in_full or self._known.should_carry():
+            self._source.write(request)
+        else:
+            request.model = self._schema.model_id
+
+    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Posterior] | None:
+        return self._resend if isinstance(error, ModelNotFound) else super().fallback(error)
+
+    @cached_property
+    def _resend(self) -> PackedCodec:
+        self._known.missed()
+        return PackedCodec(self._source, self._known, self._schema)
+
+
+class NamedCodec(_NetworkCodec):
+    """Names both ways: slower, and right on whichever version of the model answers."""
+
+    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[None, int]:
+        write_named(as_query(query), self._schema.vocabulary, request)
+        return None, 64 * (len(request.targets) or len(self._schema.vocabulary.names))
+
+    def read(self, shape: None, response: pb.InferResponse) -> Posterior:
+        if response.model_id != self._schema.model_id:
+            self._known.schema = None
+        marginals = response.marginals
+        return Posterior(
+            Layout([own.variable for own in marginals], [tuple(own.states) for own in marginals]),
+            np.array([p for marginal in marginals for p in marginal.probabilities]),
+            response.log_evidence,
+            response.model_id,
+            read_stats(response.stats),
+        )

@@ -1,1 +1,0 @@
-"""Running a plan forward and backward."""

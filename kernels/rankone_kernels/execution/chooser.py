@@ -1,0 +1,260 @@
+"""The one place that chooses how a plan runs, or refuses it before anything large is allocated.
+
+| Route | Chosen when |
+| --- | --- |
+| kept circuit | A model's queries have paid for it, and it is cheaper than they have been |
+| circuit | Its recording and all its runs cost less than dense tables, or the factors are diagonal |
+| dense | Otherwise. Short of memory, some tables are computed twice. |
+| conditioned | Even then the tables do not fit |
+"""
+
+import math
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from rankone.answers import Cost, Route
+from rankone.errors import OverBudget
+from rankone_kernels.budget import UNRESERVED_BYTES, Budget
+from rankone_kernels.execution import costs
+from rankone_kernels.execution.circuit.executor import CircuitExecutor, put_in_order_of_use
+from rankone_kernels.execution.circuit.kept import KeptCircuit
+from rankone_kernels.execution.circuit.recording import ADDRESSABLE_TRIPLES, record_circuit
+from rankone_kernels.execution.dense.conditioning import (
+    ConditionedExecutor,
+    heaviest_variable,
+    without,
+)
+from rankone_kernels.execution.dense.executor import COMPLEX_SLOWDOWN, DenseExecutor
+from rankone_kernels.execution.dense.schedule import Schedule, lay_out, schedule
+from rankone_kernels.execution.executor import Executor, Outcome
+from rankone_kernels.factors import Factors
+from rankone_kernels.native.jit import Array, Ints
+from rankone_kernels.planning.plan import Plan, PlanSize, replan
+from rankone_kernels.planning.search import Search
+
+T = TypeVar("T")
+
+KEPT_TRIPLES = 3e6  # the most that a model keeps
+_KEPT_BYTES = 20  # for each of those
+_KEPT_RUNS = 300  # a kept circuit's plan is searched for as if it would run so often
+_KEPT_SEARCH_WORK = 1.5e8
+_AT_LOAD_WORK = 4e7  # a circuit that costs more is built once its model's queries have cost as much
+# Touching fresh memory costs about as much as computing a table again.
+_THRIFTY_BYTES = 256 << 20
+_SCHEDULED_ENTRIES = 2.0**50  # offsets past this may overflow
+
+
+class NoCircuit(Exception):
+    """Factors that only a circuit can run do not fit one. Dense tables of others might fit."""
+
+    def __init__(self, refusal: OverBudget | None) -> None:
+        self.refusal = refusal  # None if an entry's key is longer than a word
+
+
+def _steps(search: Search) -> int:
+    return len(search.plan.tables) - search.plan.unit - 1 if search.plan else 0
+
+
+def work_of(route: Route, search: Search, complex_runs: int = 0) -> float:
+    """Of one run on doubles, and so many more on complex numbers."""
+    if route != Route.CIRCUIT or search.plan is None:
+        return search.cost.work * (1 + COMPLEX_SLOWDOWN * complex_runs)
+    more = complex_runs * costs.complex_running_work(search.size.triples, _steps(search))
+    return costs.circuit_cost(search.size, _steps(search)).work + more
+
+
+@contextmanager
+def choose(
+    search: Search, routes: Collection[Route], budget: Budget, complex_runs: int = 0
+) -> Iterator[Executor]:
+    """The cheapest of the routes that the factors allow. Raises OverBudget or NoCircuit."""
+    if search.plan is None:
+        raise budget.refusal(search.cost)
+    if min(routes, key=lambda route: work_of(route, search, complex_runs)) == Route.CIRCUIT:
+        cost, refusal = costs.circuit_cost(search.size, _steps(search)), None
+        if budget.allows(cost):
+            with budget.holding(cost.memory_bytes):
+                if executor := _record(search, cost, budget):
+                    yield executor
+                    return
+        else:
+            refusal = budget.refusal(cost, up_to=True)
+        if Route.DENSE not in routes:
+            raise refusal if refusal and cost.work > budget.work else NoCircuit(refusal)
+    yield choose_dense(search, budget)
+
+
+def circuit_or_dense(by_circuit: Callable[[], T], by_dense: Callable[[], T]) -> T:
+    """For a problem with two encodings. Dense tables can trade time for memory, as a circuit cannot.
+
+    If neither fits, the refusal is that of the one that needs less memory.
+    """
+    try:
+        return by_circuit()
+    except NoCircuit as failure:
+        first = failure.refusal
+    try:
+        return by_dense()
+    except OverBudget as second:
+        if first is None or (
+            second.metadata["limit"] == "memory" and _bytes(second) < _bytes(first)
+        ):
+            raise
+    raise first
+
+
+def _bytes(refusal: OverBudget) -> float:
+    """A lower bound may hide any need."""
+    return (
+        math.inf
+        if refusal.metadata["bound"] == "lower"
+        else float(refusal.metadata["memory_bytes"])
+    )
+
+
+def _record(search: Search, bound: Cost, budget: Budget) -> Executor | None:
+    assert search.plan is not None
+    plan = replan(search.factors, search.plan)
+    order = put_in_order_of_use(plan)
+    values, limit = search.factors.values[order], float(ADDRESSABLE_TRIPLES)
+    circuit = record_circuit(plan, values, limit, budget.cancel.cell)
+    budget.check_cancelled()
+    triples, steps = len(circuit.triples), len(circuit.steps)
+    if not steps:
+        return None
+    size = PlanSize(circuit.largest, float(circuit.steps[-1]["end_entry"] - 1), triples, 0)
+    cost = costs.circuit_cost(size, steps)._replace(memory_bytes=bound.memory_bytes)
+    return CircuitExecutor(circuit, order, cost, costs.complex_running_work(triples, steps))
+
+
+def choose_dense(search: Search, budget: Budget) -> Executor:
+    """For factors of one structure, whatever their values. Raises OverBudget."""
+    if search.plan is None or search.cost.work > budget.work:
+        raise budget.refusal(search.cost)
+    return _AnyWidth(search.factors, search.plan, search.cost, budget)
+
+
+class _AnyWidth(Executor):
+    """Fits the plan again if wider numbers need more memory than there is."""
+
+    def __init__(self, factors: Factors, plan: Plan, cost: Cost, budget: Budget) -> None:
+        self._planned = factors, plan, cost
+        self._doubles = doubles = _fit(*self._planned, 8, budget)
+        self.route, self.cost, self.complex_work = doubles.route, doubles.cost, doubles.complex_work
+
+    def run(self, values: Array, budget: Budget) -> Outcome:
+        if self.cost.memory_bytes * values.itemsize / 8 <= budget.room:
+            return self._doubles.run(values, budget)
+        return _fit(*self._planned, values.itemsize, budget).run(values, budget)
+
+
+def _fit(whole: Factors, plan: Plan, planned: Cost, itemsize: int, budget: Budget) -> Executor:
+    thrifty = min(budget.room, _THRIFTY_BYTES) / itemsize
+    if planned.total_table_size > thrifty:
+        plan = replan(whole, plan)
+    factors, cost, conditioned, runs, first = whole, planned, list[int](), 1, plan
+    while runs * cost.work <= budget.work:
+        if cost.max_table_size * itemsize <= budget.room:
+            steps, cost = _scheduled(factors, plan, cost, itemsize, thrifty)
+            if budget.allows(cost := cost._replace(work=runs * cost.work)):
+                dense = DenseExecutor(steps, cost)
+                return ConditionedExecutor(whole, conditioned, dense) if conditioned else dense
+        if (variable := heaviest_variable(plan)) is None:
+            break
+        conditioned.append(variable)
+        runs *= int(factors.variables["size"][variable])
+        factors = without(factors, variable)
+        search = Search(factors, budget, plan)
+        search.improve(budget, 0.05)
+        assert search.plan is not None
+        plan, cost = replan(factors, search.plan), search.cost
+    if planned.total_table_size < _SCHEDULED_ENTRIES:
+        planned = _scheduled(whole, first, planned, itemsize, thrifty)[1]
+    raise budget.refusal(planned)
+
+
+def _scheduled(
+    factors: Factors, plan: Plan, cost: Cost, itemsize: int, entries: float
+) -> tuple[Schedule, Cost]:
+    """The schedule that repeats least among those within so many entries, or else the smallest."""
+    plan = lay_out(plan)
+    best = schedule(plan, 0.0)
+    segment = float(best.entries)
+    while best.entries > entries and segment > 512:
+        segment /= 1.5
+        best = min(best, schedule(plan, segment), key=lambda each: each.entries)
+    memory = (best.entries + len(factors.values)) * itemsize
+    return best, cost._replace(work=cost.work + best.repeated_work, memory_bytes=memory)
+
+
+class CircuitKeeper:
+    """Decides when a model's circuit is worth building, and when it is worth using."""
+
+    def __init__(self, search: Search | None, starts: Ints, setup_work: float) -> None:
+        """`search` is for the whole model in plain variables, if that is small enough to try."""
+        self._starts, self._setup = starts, setup_work
+        self._spent, self._queries, self._lock = 0.0, 0, threading.Lock()
+        self.circuit: KeptCircuit | None = None
+        self.instant: KeptCircuit | None = None  # the circuit, while it suits one small query
+        self._search, self._price, self.nbytes = None, math.inf, 0
+        if search and search.cost.work <= 100 * KEPT_TRIPLES:  # else too few can be zero
+            size = search.size._replace(triples=min(search.size.triples, KEPT_TRIPLES))
+            searching = min(_KEPT_RUNS * search.size.triples, _KEPT_SEARCH_WORK)
+            self._search, self._price = search, searching + 4 * costs.circuit_cost(size, 0).work
+            self.nbytes = int(_KEPT_BYTES * min(search.cost.work, KEPT_TRIPLES))
+
+    def count(self, work: float) -> None:
+        """Hears what a query cost on another route. A lost update only blurs an estimate."""
+        self._spent += self._setup + work
+        self._queries += 1
+        self._review()
+
+    def choose(self, queries: int, budget: Budget) -> KeptCircuit | None:
+        """The circuit, if it answers so many queries faster than the other routes have."""
+        if self._search and self._price <= min(self._spent + queries * self._usual, budget.work):
+            self.build(budget)
+        return self._if_cheaper(queries, min(self._usual, budget.work), budget.room)
+
+    @property
+    def query_work(self) -> float:
+        """A guess for the next query."""
+        return min(self._usual, self.circuit.work) if self.circuit else self._usual
+
+    def build_if_cheap(self, budget: Budget) -> None:
+        if self._price <= min(_AT_LOAD_WORK, budget.work):
+            self.build(budget)
+
+    def build(self, budget: Budget) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                if self._search:
+                    self.circuit, self._search = self._built(self._search, budget), None
+                    self._review()
+            finally:
+                self._lock.release()
+
+    @property
+    def _usual(self) -> float:
+        return (self._spent + self._setup) / (self._queries + 1)
+
+    def _if_cheaper(self, queries: int, work: float, memory: int) -> KeptCircuit | None:
+        if circuit := self.circuit:
+            each, needed = costs.kept_cost(circuit.work, circuit.entries, queries)
+            return circuit if each <= work and needed <= memory else None
+        return None
+
+    def _review(self) -> None:
+        self.instant = self._if_cheaper(1, self._usual, UNRESERVED_BYTES)
+
+    def _built(self, search: Search, budget: Budget) -> KeptCircuit | None:
+        search.improve(replace(budget, work=2 * _KEPT_SEARCH_WORK), _KEPT_RUNS / 2)
+        assert search.plan is not None
+        limit = min(KEPT_TRIPLES, costs.affordable_triples(math.inf, budget.room))
+        with budget.holding(costs.recording_bytes(min(limit, search.size.triples))):
+            values = search.factors.values
+            circuit = record_circuit(search.plan, values, limit, budget.cancel.cell)
+            budget.check_cancelled()
+            return KeptCircuit(circuit, values, self._starts) if len(circuit.triples) else None

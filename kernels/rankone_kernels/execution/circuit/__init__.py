@@ -1,0 +1,1 @@
+"""Plans run as arithmetic circuits, which list only the products that are not zero."""

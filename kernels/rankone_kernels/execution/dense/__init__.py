@@ -1,0 +1,1 @@
+"""Plans run on full tables, by nested loops."""

@@ -1,0 +1,344 @@
+"""The table kernel: `target[t] += first[f] * second[s]` over the triples of a step.
+
+The forward pass fills each step's joined table. The downward pass is the same loop with the roles
+exchanged. Several threads may run one schedule together, and then share each large operation.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import types
+
+from rankone_kernels.execution.dense.loops import describe_step, nest_loops, outer_offsets
+from rankone_kernels.execution.dense.schedule import LEFT, OFFSETS, OUT, ROLE, STEP, Schedule
+from rankone_kernels.execution.dense.strides import LENGTH, LIST_ROOM, LISTED, STRIDES, Loops
+from rankone_kernels.execution.numbers import (
+    accumulate,
+    by_type,
+    clear,
+    constant,
+    drift,
+    get,
+    multiply_add,
+    put,
+    shift_by,
+    weigh,
+)
+from rankone_kernels.native import simd
+from rankone_kernels.native.intrinsics import (
+    atomic_increment,
+    atomic_load,
+    cancelled,
+    range_lost,
+    watch_range,
+    yield_core,
+)
+from rankone_kernels.native.jit import Array, Ints, inline, kernel, routine
+from rankone_kernels.native.simd import PACK_SIZE
+
+PRIVATE_ENTRIES = 8192  # each thread sums a target this small on its own, past the store's end
+_SHARED_TRIPLES = 1 << 16
+_CLEARED_AT_ONCE = 1 << 18
+
+
+class Team(NamedTuple):
+    """The threads that run one schedule."""
+
+    size: int
+    arrivals: Ints  # one counter, for the barrier
+    shifts: Ints  # by table: the power of two taken out of it
+    cancel: Ints
+
+
+class _Stream(NamedTuple):
+    """How one table is read or written along a run."""
+
+    first: int
+    stride: int
+    column: int
+
+
+@by_type
+def _width(store: Any) -> Any:
+    width = PACK_SIZE if store.dtype == types.float64 else 1
+    return lambda store: width
+
+
+@by_type
+def _filled(store: Any, value: Any) -> Any:
+    if store.dtype == types.float64:
+        return lambda store, value: simd.splat(value)
+    return lambda store, value: constant(store, value)
+
+
+@inline
+def _locate(stream: _Stream, at: int) -> tuple[int, int]:
+    """An index in the store, and where in the inner list the offsets from it start."""
+    if stream.stride == LISTED:
+        return stream.first, stream.column + at
+    return stream.first + at * stream.stride, stream.column
+
+
+@by_type
+def _fetch(store: Any, inner: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+    def vector(store: Any, inner: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+        if stream.stride == 1:
+            return simd.load(store, stream.first + at + offset, count)
+        if stream.stride == 0:
+            return simd.splat(get(store, stream.first + offset))
+        index, listed = _locate(stream, at)
+        return simd.gather(store, index + offset, inner, listed, count)
+
+    def scalar(store: Any, inner: Any, stream: Any, at: Any, offset: Any, count: Any) -> Any:
+        index, listed = _locate(stream, at)
+        return get(store, index + offset + inner[np.uint64(listed)])
+
+    return vector if store.dtype == types.float64 else scalar
+
+
+@by_type
+def _deposit(store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any) -> Any:
+    def vector(
+        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+    ) -> None:
+        if stream.stride == 1:
+            if not once:
+                sums = multiply_add(
+                    simd.load(store, stream.first + at, count), sums, simd.splat(1.0)
+                )
+            simd.store(store, stream.first + at, count, sums)
+        elif stream.stride == 0:
+            put(store, stream.first, simd.total(sums) + (0.0 if once else get(store, stream.first)))
+        else:
+            first, listed = _locate(stream, at)
+            for element in range(min(count, PACK_SIZE)):
+                index = first + inner[np.uint64(listed + element)]
+                put(
+                    store, index, simd.element(sums, element) + (0.0 if once else get(store, index))
+                )
+
+    def scalar(
+        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+    ) -> None:
+        first, listed = _locate(stream, at)
+        if once:
+            put(store, first + inner[listed], sums)
+        else:
+            accumulate(store, first + inner[listed], sums, constant(store, 1.0))
+
+    return vector if store.dtype == types.float64 else scalar
+
+
+@inline
+def _add_product(
+    store: Array, inner: Ints, first: _Stream, second: _Stream, offsets: tuple[int, int],
+    at: int, count: int, sums: Any,
+) -> Any:  # fmt: skip
+    one = _fetch(store, inner, first, at, offsets[0], count)
+    return multiply_add(sums, one, _fetch(store, inner, second, at, offsets[1], count))
+
+
+@inline
+def _moved(stream: _Stream, middle: Ints, index: int, stride: int) -> _Stream:
+    return _Stream(stream.first + middle[np.uint64(stream.column + index)], stride, stream.column)
+
+
+@inline
+def _multiply_run(
+    store: Array, scratch: Loops, streams: tuple[_Stream, _Stream, _Stream],
+    strides: tuple[int, int], length: int, once: bool,
+) -> None:  # fmt: skip
+    inner, terms, middle = scratch.inner, scratch.terms, scratch.middle
+    term_count, width = scratch.nest[0].terms, _width(store)
+    for index in range(scratch.nest[0].middle):
+        target = _moved(streams[0], middle, index, streams[0].stride)
+        first = _moved(streams[1], middle, index, strides[0])
+        second = _moved(streams[2], middle, index, strides[1])
+        sums, at = _filled(store, 0.0), 0
+        while at < length:
+            # Two sums at a time, since each multiply-add has to wait for the one before it.
+            count, more = length - at, _filled(store, 0.0)
+            for term in range(term_count):
+                offsets = (
+                    terms[np.uint64(first.column + term)],
+                    terms[np.uint64(second.column + term)],
+                )
+                sums = _add_product(store, inner, first, second, offsets, at, count, sums)
+                if count > width:
+                    more = _add_product(
+                        store, inner, first, second, offsets, at + width, count - width, more
+                    )
+            if target.stride:
+                _deposit(store, inner, target, at, count, sums, once)
+                if count > width:
+                    _deposit(store, inner, target, at + width, count - width, more, once)
+                sums = _filled(store, 0.0)
+            else:
+                sums = multiply_add(sums, more, _filled(store, 1.0))
+            at += 2 * width
+        if not target.stride:
+            _deposit(store, inner, target, 0, 1, sums, once)
+
+
+@inline
+def _stream(run: Ints, offsets: Ints, column: int) -> _Stream:
+    stride = run[STRIDES + column] if run[LENGTH] > 1 else 1
+    return _Stream(offsets[column] + run[column], stride, column * LIST_ROOM)
+
+
+@routine
+def _multiply(
+    store: Array, scratch: Loops, offsets: Ints, role: int, rounds: tuple[int, int], cancel: Ints
+) -> None:
+    """Runs a stretch of the odometer's rounds."""
+    nest = scratch.nest[0]
+    for turn in range(rounds[1]):
+        outer_offsets(scratch, offsets, turn > 0)
+        if turn < rounds[0]:
+            continue
+        for index in range(nest.first_run, nest.end_run):
+            if cancelled(cancel):
+                return
+            run = scratch.runs[index]
+            first = _stream(run, offsets, (role + 1) % 3)
+            second = _stream(run, offsets, (role + 2) % 3)
+            if second.stride == 1:
+                first, second = second, first
+            streams, length = (_stream(run, offsets, role), first, second), run[LENGTH]
+            # Constant strides let the compiler drop the tests from the two commonest loops.
+            if _width(store) > 1 and first.stride == 1 and second.stride == 0:
+                _multiply_run(store, scratch, streams, (1, 0), length, nest.once)
+            elif _width(store) > 1 and first.stride == 1 and second.stride == 1:
+                _multiply_run(store, scratch, streams, (1, 1), length, nest.once)
+            else:
+                _multiply_run(
+                    store, scratch, streams, (first.stride, second.stride), length, nest.once
+                )
+
+
+@inline
+def _meet(team: Team, members: int) -> None:
+    """Waits for the other threads, if there are any."""
+    if members == 1:
+        return
+    everyone = (atomic_increment(team.arrivals, 0) // members + 1) * members
+    while atomic_load(team.arrivals, 0) < everyone and not cancelled(team.cancel):
+        yield_core()
+
+
+@inline
+def _share(count: int, member: int, members: int) -> tuple[int, int]:
+    return count * member // members, count * (member + 1) // members
+
+
+@inline
+def _multiply_listed(store: Array, scratch: Loops, offsets: Ints, role: int) -> None:
+    """A step so small that all its triples are listed."""
+    inner, columns = scratch.inner, (role, (role + 1) % 3, (role + 2) % 3)
+    target, first, second = offsets[columns[0]], offsets[columns[1]], offsets[columns[2]]
+    for index in range(scratch.nest[0].listed):
+        one = get(store, first + inner[np.uint64(columns[1] * LIST_ROOM + index)])
+        two = get(store, second + inner[np.uint64(columns[2] * LIST_ROOM + index)])
+        accumulate(store, target + inner[np.uint64(columns[0] * LIST_ROOM + index)], one, two)
+
+
+class _Target(NamedTuple):
+    role: int
+    first: int
+    size: int
+    spare: int  # where the threads' private copies start
+
+
+@routine
+def _multiply_together(
+    store: Array,
+    scratch: Loops,
+    offsets: Ints,
+    target: _Target,
+    team: Team,
+    member: int,
+    members: int,
+) -> None:
+    """One thread's share of an operation. When it returns for member 0, the target is whole."""
+    nest, (role, first, size, spare) = scratch.nest[0], target
+    nest_loops(scratch, role, size)
+    private = members > 1 and size <= PRIVATE_ENTRIES
+    parts = nest.rounds if private else nest.parts
+    cleared, base = _share(size, member, members), first
+    if private:
+        nest.once, cleared = False, (0, size)
+        base = spare + (member - 1) * PRIVATE_ENTRIES if member else first
+        offsets[role] += base - first
+    _meet(team, members)
+    if not nest.once:
+        for entry in range(base + cleared[0], base + cleared[1], _CLEARED_AT_ONCE):
+            if not cancelled(team.cancel):
+                clear(store, entry, min(entry + _CLEARED_AT_ONCE, base + cleared[1]))
+        _meet(team, 1 if private else members)
+    (low, high), each = _share(parts, member, members), nest.rounds // parts
+    _multiply(store, scratch, offsets, role, (low * each, high * each), team.cancel)
+    _meet(team, members)
+    for other in range(members - 1 if private and member == 0 else 0):
+        for entry in range(size):
+            partial = get(store, spare + other * PRIVATE_ENTRIES + entry)
+            accumulate(store, first + entry, partial, constant(store, 1.0))
+
+
+@routine
+def _run(
+    schedule: Schedule,
+    operations: Ints,
+    store: Array,
+    scratch: Loops,
+    offsets: Ints,
+    team: Team,
+    member: int,
+) -> None:
+    tables, described = schedule.plan.tables, -1
+    for index in range(len(operations)):
+        operation = operations[index]
+        step, role = operation[STEP], operation[ROLE]
+        table = tables[step]
+        members = team.size if table.triples >= _SHARED_TRIPLES else 1
+        if member >= members:
+            continue
+        if cancelled(team.cancel):
+            return
+        if step != described:
+            describe_step(schedule.plan, step, scratch)
+            described = step
+        filled = tables[step if role == OUT else table.left if role == LEFT else table.right]
+        first, size = operation[OFFSETS + role], int(filled.size)
+        for column in range(3):
+            offsets[column] = operation[OFFSETS + column] + scratch.runs[0, column]
+        if scratch.nest[0].listed:
+            clear(store, first, first + size)
+            _multiply_listed(store, scratch, offsets, role)
+        else:
+            target = _Target(role, first, size, schedule.entries)
+            _multiply_together(store, scratch, offsets, target, team, member, members)
+        if member or cancelled(team.cancel):
+            continue
+        if role == OUT:
+            team.shifts[step] = drift(store, first, first + size, step == len(tables) - 1)
+        if team.shifts[step]:
+            shift_by(store, first, first + size, team.shifts[step])
+
+
+@kernel
+def run_pass(
+    schedule: Schedule, downward: bool, store: Array, scratch: Loops, team: Team, member: int
+) -> int:
+    """One thread's share of a pass, on a store that holds the factors. Returns what range was lost."""
+    plan, operations = schedule.plan, schedule.downward if downward else schedule.forward
+    if member == 0:  # the constant 1, or the root's gradient
+        one = schedule.root + 1 if downward else plan.tables[plan.unit].first_value
+        put(store, one, constant(store, 1.0))
+    watch_range()
+    _run(schedule, operations, store, scratch, np.empty(3, np.int64), team, member)
+    return range_lost()
+
+
+@kernel
+def weigh_factors(values: Array, gradients: Array) -> None:
+    weigh(values, gradients, len(values))

@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached, and what they need from the processor."""

@@ -1,1 +1,0 @@
-"""The front end for Bayesian networks and Markov fields."""

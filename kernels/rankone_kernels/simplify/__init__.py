@@ -1,0 +1,1 @@
+"""What a query can leave out before it is planned."""

@@ -1,0 +1,93 @@
+"""Cuts a model down to one query: the evidence is sliced in, and barren nodes are dropped.
+
+Unobserved descendants can tie a network into a knot that no single target has. Then the targets
+are answered in parts, each with only its own ancestors and those of the evidence.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankone_kernels.budget import Budget
+from rankone_kernels.factors import table_of_axes
+from rankone_kernels.model import Model
+from rankone_kernels.native.jit import Array, Floats
+from rankone_kernels.planning.cache import KeptPlan
+from rankone_kernels.simplify.domains import Domains, find_domains
+from rankone_kernels.simplify.slicing import Sliced, slice_factors
+
+
+class Impossible(Exception):
+    """The evidence has probability zero."""
+
+
+class Part(NamedTuple):
+    domains: Domains
+    sliced: Sliced
+    plan: KeptPlan
+
+
+class Splitter:
+    """`weights` has the evidence, as a weight for each state, and `targets` a flag by variable."""
+
+    def __init__(self, model: Model, weights: Floats, targets: Array, budget: Budget) -> None:
+        self._model, self._weights, self._targets, self._budget = model, weights, targets, budget
+        self._spent = 0.0
+        self.nbytes = 0  # that the parts hold, beyond what one does
+
+    def parts(self) -> list[Part]:
+        """Raises Impossible if that shows without running anything."""
+        whole, setup = self.part(self._targets), self._model.setup_work
+        if whole.plan.work < min(8 * setup, self._budget.work) or self._model.graph.is_field:
+            return [whole]
+        core = self.part(np.zeros_like(self._targets))
+        ends = self._barren_ends(whole, core)
+        if len(ends) < 2:
+            return [whole]
+        if core.plan.work_after_search(self._budget) > self._budget.work:
+            return [core, whole]  # every part would hold the core, so that is refused first
+        return self._split(whole, ends, core.plan.work + setup)
+
+    def part(self, seeds: Array) -> Part:
+        """With these variables, the evidence, and their ancestors."""
+        self._budget.check_cancelled()
+        graph = self._model.graph
+        domains, possible = find_domains(graph, self._weights, seeds)
+        if not possible:
+            raise Impossible
+        sliced = slice_factors(graph, domains, self._weights, self._targets)
+        if sliced.log_constant == -math.inf:
+            raise Impossible
+        return Part(domains, sliced, self._model.plans.find(sliced.factors, self._budget))
+
+    def _barren_ends(self, whole: Part, core: Part) -> Array:
+        """The targets that are ancestors neither of the evidence nor of another target."""
+        graph, needed = self._model.graph, whole.domains.needed
+        variables = graph.factors.axes["variable"]
+        owners = graph.owners[table_of_axes(graph.factors.tables)]
+        ends = needed & ~core.domains.needed
+        ends[variables[needed[owners] & (variables != owners)]] = False
+        return np.flatnonzero(ends)
+
+    def _split(self, whole: Part, ends: Array, floor: float) -> list[Part]:
+        budget, work = self._budget, whole.plan.work
+        fits = work <= budget.work and 16 * whole.plan.search.size.largest <= budget.room
+        if len(ends) == 1 or (fits and work < 4 * floor):
+            if self._spent <= budget.work:  # past that the query is refused, and no search helps
+                self._spent += whole.plan.work_after_search(budget)
+            return [whole]
+        self._spent += 2 * self._model.setup_work
+        more = whole.plan.nbytes + 2 * whole.sliced.homes.nbytes + whole.domains.states.nbytes
+        if self._spent > budget.work or self.nbytes + more > budget.room / 2:
+            return [whole]
+        self.nbytes += more
+        halves = []
+        for half in np.array_split(ends, 2):
+            seeds = np.zeros_like(self._targets)
+            seeds[half] = True
+            halves.append((self.part(seeds), half))
+        if fits and sum(part.plan.work for part, _ in halves) > work:
+            self._spent += work
+            return [whole]
+        return [each for part, half in halves for each in self._split(part, half, floor)]

@@ -1,0 +1,60 @@
+"""What a network, a query, an answer and an error are, wherever the work runs."""
+
+from rankone.answers import Cost, GridPosterior, ModelInfo, Posterior, Route, Stats
+from rankone.cases import Cases, Column, Scores
+from rankone.errors import (
+    DeadlineExceeded,
+    ImpossibleEvidence,
+    InvalidInput,
+    ModelNotFound,
+    OverBudget,
+    PrecisionLost,
+    RankoneError,
+    Unauthenticated,
+    Unavailable,
+)
+from rankone.network import Network
+from rankone.nodes import Count, Factor, Node, NoisyAnd, NoisyMax, NoisyOr, Table
+from rankone.queries import Evidence, Grid, Method, Noise, Query
+from rankone.sources import Model, ModelFile, read
+from rankone.streams import AsyncStream, Stream
+
+__version__ = "0.2.0"
+__all__ = [
+    "AsyncStream",
+    "Cases",
+    "Column",
+    "Cost",
+    "Count",
+    "DeadlineExceeded",
+    "Evidence",
+    "Factor",
+    "Grid",
+    "GridPosterior",
+    "ImpossibleEvidence",
+    "InvalidInput",
+    "Method",
+    "Model",
+    "ModelFile",
+    "ModelInfo",
+    "ModelNotFound",
+    "Network",
+    "Node",
+    "Noise",
+    "NoisyAnd",
+    "NoisyMax",
+    "NoisyOr",
+    "OverBudget",
+    "Posterior",
+    "PrecisionLost",
+    "Query",
+    "RankoneError",
+    "Route",
+    "Scores",
+    "Stats",
+    "Stream",
+    "Table",
+    "Unauthenticated",
+    "Unavailable",
+    "read",
+]

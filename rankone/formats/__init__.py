@@ -1,0 +1,72 @@
+"""Readers of model files, one module a format.
+
+A reader refuses what it cannot honour, and takes time in proportion to the file's size. Checks
+that hold for every model, such as row sums and cycles, come later.
+"""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
+
+from rankone.errors import InvalidModel
+from rankone.formats import bif, hugin, json_model, uai, xdsl, xmlbif
+from rankone.limits import FILE_BYTES
+from rankone.network import Network
+from rankone.texts import quote
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_READERS: dict[str, Callable[[bytes], Network]] = {
+    ".bif": bif.read,
+    ".xml": xmlbif.read,
+    ".bifxml": xmlbif.read,
+    ".xmlbif": xmlbif.read,
+    ".net": hugin.read,
+    ".xdsl": xdsl.read,
+    ".uai": uai.read,
+    ".json": json_model.read,
+}
+
+
+def model_name(file_name: str) -> str | None:
+    """The name without its format's extension and .gz, or None if it is not a model file's."""
+    stem, extension = _split(file_name)
+    return stem if stem and extension in _READERS else None
+
+
+def read_model(name: str, content: bytes) -> Network:
+    """Reads a file in the format that its name gives. Raises InvalidModel or LimitExceeded."""
+    reader = _READERS.get(_split(name)[1])
+    if reader is None:
+        raise InvalidModel(
+            f"the format of {quote(name)} is unknown: a model file's name ends in one of "
+            f"{', '.join(_READERS)}, then optionally .gz"
+        )
+    if content.startswith(_GZIP_MAGIC):
+        content = _decompress(content)
+    FILE_BYTES.check(len(content))
+    if not content:
+        raise InvalidModel("the file is empty")
+    return reader(content)
+
+
+def unpacked_size(content: bytes) -> int:
+    """As the file claims it."""
+    return (
+        int.from_bytes(content[-4:], "little") if content.startswith(_GZIP_MAGIC) else len(content)
+    )
+
+
+def _split(file_name: str) -> tuple[str, str]:
+    if file_name.lower().endswith(".gz"):
+        file_name = file_name[: -len(".gz")]
+    stem, dot, extension = file_name.rpartition(".")
+    return stem, dot + extension.lower()
+
+
+def _decompress(content: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            return file.read(FILE_BYTES.most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidModel(f"the gzip data is damaged or cut short: {error}") from None

@@ -1,0 +1,1 @@
+"""The models that the server holds, and how they are loaded."""

@@ -1,0 +1,1 @@
+"""The calls: from bytes on the wire to the engine and back."""

@@ -1,0 +1,40 @@
+"""Counts answered and refused queries in the metrics."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankone.answers import Stats
+from rankone.cases import ANSWERED, Scores
+from rankone_server import metrics
+from rankone_server.rpc.replies import Outcome, Reply
+
+
+def count_answers(rpc: str, model: str, outcomes: Sequence[Outcome]) -> None:
+    # Queries computed together have the same stats, which are then observed once.
+    answered: dict[Stats, int] = {}
+    for outcome in outcomes:
+        if isinstance(outcome, Reply):
+            answered[outcome.stats] = answered.get(outcome.stats, 0) + 1
+        else:
+            metrics.QUERIES[rpc, model, outcome.code.name] += 1
+    for stats, times in answered.items():
+        _observe(rpc, model, stats, times)
+
+
+def count_cases(rpc: str, model: str, scores: Scores) -> None:
+    answered, *failed = np.bincount(
+        scores.failures - ANSWERED, minlength=1 + len(scores.errors)
+    ).tolist()
+    for error, times in zip(scores.errors, failed, strict=True):
+        metrics.QUERIES[rpc, model, error.code.name] += times
+    if scores.stats:
+        _observe(rpc, model, scores.stats, answered)
+
+
+def _observe(rpc: str, model: str, stats: Stats, times: int) -> None:
+    table_size, rank, seconds = metrics.BY_METHOD[stats.method]
+    table_size.observe(stats.max_table_size, times)
+    rank.observe(stats.max_rank, times)
+    seconds.observe(stats.compute_seconds, times)
+    metrics.QUERIES[rpc, model, "OK"] += times

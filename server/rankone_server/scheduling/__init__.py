@@ -1,0 +1,1 @@
+"""Which calls are taken, and where their work runs."""
