@@ -10,12 +10,22 @@ import click
 from benchmarks import chart, report
 from benchmarks.inputs import Settings
 from benchmarks.measure import use_cores
-from benchmarks.suites import boards, cores, gates, interfaces, loading, networks, startup, uai
-from rankone_kernels.native.warmup import is_compiled, warm_up
+from benchmarks.suites import (
+    boards,
+    cores,
+    frames,
+    gates,
+    interfaces,
+    loading,
+    networks,
+    startup,
+    uai,
+)
+from rankone_kernels.native.warmup import warm_up
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite
-    for suite in (boards, networks, uai, gates, interfaces, loading, startup, cores)
+    for suite in (boards, networks, uai, gates, interfaces, frames, loading, startup, cores)
 }
 
 
@@ -33,15 +43,14 @@ SUITES = {
 def main(suites: tuple[str, ...], seed: int, quick: bool, out: Path) -> None:
     """Times the suites named, or all. Fails on a wrong answer, but not on a missed target.
 
-    Inputs that cannot be generated come from the folder that RANKONE_CORPUS names.
+    The bnlearn networks and compiled-knowledge are fetched with pip. Other inputs that cannot be
+    generated come from the folder that RANKONE_CORPUS names.
     """
     corpus = os.environ.get("RANKONE_CORPUS")
     if corpus and not Path(corpus).is_dir():
         raise click.UsageError(f"RANKONE_CORPUS is {corpus!r}, which is not a folder")
     settings = Settings(seed, quick, Path(corpus) if corpus else None)
     out.mkdir(parents=True, exist_ok=True)
-    if not is_compiled():
-        click.echo("Compiling the kernels, which takes about a minute.")
     warm_up()
     use_cores(1)
 

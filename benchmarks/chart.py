@@ -18,6 +18,7 @@ _STYLES = {
     "ms-toollib": ("D", "#009e73", "#009e73"),
     "pyAgrum ShaferShenoy": ("s", "#d55e00", "#d55e00"),
     "pyAgrum LazyPropagation": ("^", "#e69f00", "#e69f00"),
+    "compiled-knowledge": ("v", "#cc79a7", "#cc79a7"),
     _RECORDED: ("o", "#555555", "white"),
 }
 

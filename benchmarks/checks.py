@@ -10,7 +10,6 @@ from benchmarks.inputs import Evidence, Network, marks
 from benchmarks.measure import Floats, Outcome, Run, measure
 from rankone_client import Grid
 from rankone_client.replay.games import neighbour_sums
-from rankone_kernels.model import Model
 
 # By source, the answers to the first so many queries. Within an answer NaN means unknown.
 References: TypeAlias = Mapping[str, Sequence[Outcome]]
@@ -63,7 +62,7 @@ def or_reversed(references: References, network: Network, queries: list[Evidence
     """Where no source has an answer, adds the engine's with the nodes in reverse order."""
     added: list[Outcome] = ["not needed"] * len(queries)
     if missing := _missing(references, len(queries)):
-        model = Model.from_nodes(network.nodes[::-1])
+        model = engine.build(network.nodes[::-1])
         run = measure(engine.network(lambda: model), [queries[index][::-1] for index in missing])
         for index, answer in zip(missing, run.outcomes, strict=True):
             if not isinstance(answer, str):

@@ -1,22 +1,32 @@
-"""Solvers that call Rankone's engine in this process."""
+"""Solvers that call Rankone in this process: its kernels on indices, or an `Engine` by names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
 
 from benchmarks.inputs import Evidence
 from benchmarks.measure import Outcome, Solver, Stopwatch
-from rankone.errors import RankoneError
-from rankone_client import Grid, Noise
-from rankone_kernels import grid as kernel
-from rankone_kernels.budget import Answer, Budget
-from rankone_kernels.model import Model, Query
+from rankone import Grid, GridPosterior, Network, Node, Posterior, Query, RankoneError
+from rankone_kernels import Engine
+from rankone_kernels.budget import Budget
+from rankone_kernels.grids.solving import infer_grids
+from rankone_kernels.model import Model
+from rankone_kernels.queries.batches import answer_all
 
 DEFAULT_BUDGET = Budget()
 
 
+def build(model: Network | Sequence[Node]) -> Model:
+    return Model(model if isinstance(model, Network) else Network(model), DEFAULT_BUDGET)
+
+
+def encode(model: Model, evidence: Mapping[str, str]) -> Evidence:
+    return model.vocabulary.observed_states(evidence)
+
+
 def boards(grids: Sequence[Grid], watch: Stopwatch) -> list[Outcome]:
-    asked = [kernel.Grid(g.rows, g.mines, g.density, *(g.noise or Noise())) for g in grids]
     with watch:
-        results = kernel.infer_grids(asked, DEFAULT_BUDGET)
+        results = infer_grids(grids, DEFAULT_BUDGET)
     return outcomes(results)
 
 
@@ -24,16 +34,34 @@ def network(model: Callable[[], Model], budget: Budget = DEFAULT_BUDGET) -> Solv
     """`model` is called untimed before each batch: a new one makes every query a first query."""
 
     def solve(evidence: Sequence[Evidence], watch: Stopwatch) -> list[Outcome]:
-        loaded, queries = model(), [Query(row) for row in evidence]
+        loaded = model()
+        blank = loaded.vocabulary.index(Query())
+        queries = [blank._replace(states=np.ascontiguousarray(row)) for row in evidence]
         with watch:
-            results = loaded.infer(queries, budget)
+            results = answer_all(loaded, queries, budget)
         return outcomes(results)
 
     return solve
 
 
-def outcomes(results: Sequence[Answer | RankoneError]) -> list[Outcome]:
+def by_names(
+    engine: Engine, model: Network, named: Callable[[Evidence], dict[str, str]]
+) -> Solver[Evidence]:
+    """One call of `Engine.infer` for each query."""
+
+    def solve(evidence: Sequence[Evidence], watch: Stopwatch) -> list[Outcome]:
+        cases = list(map(named, evidence))
+        with watch:
+            results = [engine.infer(model, case) for case in cases]
+        return outcomes(results)
+
+    return solve
+
+
+def outcomes(results: Sequence[Posterior | GridPosterior | RankoneError]) -> list[Outcome]:
     return [
-        result.probabilities if isinstance(result, Answer) else f"{result.reason}: {result}"
+        f"{result.reason}: {result}"
+        if isinstance(result, RankoneError)
+        else result.probabilities.ravel()
         for result in results
     ]

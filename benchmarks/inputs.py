@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+import rankone
 from benchmarks.measure import Floats
-from rankone.formats import read_model
-from rankone.nodes import Field, Node, Table
+from rankone import Node, Table
 from rankone_client import Grid, Noise
 from rankone_client.replay.games import Game, new_game
 from rankone_kernels.model import Model
@@ -45,19 +45,10 @@ def cases(corpus: Path, name: str) -> list[dict[str, Any]]:
         return [json.loads(line) for line in lines]
 
 
-def bnlearn(corpus: Path, name: str) -> Path:
-    return corpus / "bnlearn" / f"{name}.bif.gz"
-
-
 def expected_marginals(model: Model, marginals: Mapping[str, Sequence[float]]) -> Floats:
     """A case's marginals end to end, with NaN for those that it does not give."""
-    variables = zip(model.names, model.sizes, strict=True)
+    variables = zip(model.vocabulary.names, model.sizes, strict=True)
     return np.concatenate([marginals.get(name, [np.nan] * size) for name, size in variables])
-
-
-def load(path: Path) -> Model:
-    content = read_model(path.name, path.read_bytes())
-    return Model.from_field(content) if isinstance(content, Field) else Model.from_nodes(content)
 
 
 def replay(settings: Settings, purpose: str, games: int = 1) -> list[Grid]:
@@ -100,8 +91,7 @@ class Network(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> "Network":
-        nodes = read_model(path.name, path.read_bytes())
-        assert isinstance(nodes, list)
+        nodes = list(rankone.read(path).nodes.values())
         index = {node.name: variable for variable, node in enumerate(nodes)}
         parents = [[index[name] for name in node.parents] for node in nodes]
         tables = []
@@ -113,15 +103,19 @@ class Network(NamedTuple):
         return cls(nodes, parents, tables)
 
     def sample(self, seed: Sequence[int], count: int) -> list[Evidence]:
-        """Distinct queries: each is a draw from the network, with a random fifth of it observed."""
-        random, draws = np.random.default_rng(seed), 2 * count  # some to spare for repeats
+        """Distinct rows of `draw`."""
+        return list({row.tobytes(): row for row in self.draw(seed, 2 * count)}.values())[:count]
+
+    def draw(self, seed: Sequence[int], draws: int) -> Evidence:
+        """[case, variable]: draws from the network, each with a random fifth of it observed."""
+        random = np.random.default_rng(seed)
         states = np.zeros((draws, len(self.nodes)), np.int32)
         for variable in graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order():
             sums = self.tables[variable][tuple(states[:, self.parents[variable]].T)].cumsum(-1)
             states[:, variable] = (random.random((draws, 1)) * sums[..., -1:] >= sums).sum(-1)
         ranks = random.random(states.shape).argsort(axis=1)
         states[ranks >= round(len(self.nodes) / 5)] = -1
-        return list({row.tobytes(): row for row in states}.values())[:count]
+        return states
 
     def named(self, evidence: Evidence) -> dict[str, str]:
         pairs = zip(self.nodes, evidence.tolist(), strict=True)
@@ -131,19 +125,18 @@ class Network(NamedTuple):
 class Instance(NamedTuple):
     """A problem of the UAI competition, with its published answer."""
 
-    field: Field
+    field: rankone.Network
     evidence: Evidence
     marginals: Floats
 
     @classmethod
     def read(cls, corpus: Path, name: str) -> "Instance":
         path = corpus / "uai" / f"{name}.uai.gz"
-        field = read_model(path.name, path.read_bytes())
-        assert isinstance(field, Field)
+        field = rankone.read(path)
         pairs = np.array(path.with_suffix(".evid").read_text().split()[1:], int)
-        evidence = np.full(len(field.sizes), -1, np.int32)
+        evidence = np.full(len(field), -1, np.int32)
         evidence[pairs[::2]] = pairs[1::2]
         # After "MAR" and the number of variables comes each one's size, then its marginal.
         numbers = np.array(path.with_suffix(".MAR").read_text().split()[2:], float)
-        lengths = np.add(field.sizes, 1)
+        lengths = np.array([len(node.states) + 1 for node in field.nodes.values()])
         return cls(field, evidence, np.delete(numbers, lengths.cumsum() - lengths))

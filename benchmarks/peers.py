@@ -32,19 +32,21 @@ def toollib(grids: Sequence[Grid], watch: Stopwatch) -> list[Outcome]:
     return [np.ravel(chances)]
 
 
-def pyagrum_network(peer: str, network: Network) -> Solver[Evidence]:
+def pyagrum_network(peer: str, network: Network, target: int | None = None) -> Solver[Evidence]:
     """It gets the tables and not the file, whose numbers it would read in single precision."""
     net = _bayes_net(network.parents, network.tables)
-    return _pyagrum(net, PYAGRUM[peer])
+    return _pyagrum(net, PYAGRUM[peer], target)
 
 
 def pyagrum_field(instance: Instance) -> Solver[Evidence]:
     field = gum.MarkovRandomField()
-    _add_variables(field, instance.field.sizes)
+    sizes = [len(node.states) for node in instance.field.nodes.values()]
+    _add_variables(field, sizes)
     # It takes one factor for each set of variables, and overflows unless they are scaled.
     products: dict[tuple[int, ...], Floats] = {}
-    for scope, values in zip(instance.field.scopes, instance.field.tables, strict=True):
-        table = np.reshape(values, [instance.field.sizes[variable] for variable in scope])
+    for names, values in instance.field.factors:
+        scope = list(map(int, names))
+        table = np.reshape(values, [sizes[variable] for variable in scope])
         key = tuple(sorted(scope))
         products[key] = products.get(key, 1.0) * table.transpose(np.argsort(scope)) / table.max()
     field.beginTopologyTransformation()
@@ -95,14 +97,25 @@ def _clue_table(grid: Grid, clue: int, neighbours: int, hidden: int) -> Floats:
     return np.stack([1 - chances, chances], -1).reshape([2] * (hidden + 1))
 
 
-def _pyagrum(model: Any, engine: Callable[[Any], Any]) -> Solver[Evidence]:
-    inference = cache(lambda: engine(model))
+def _pyagrum(
+    model: Any, engine: Callable[[Any], Any], target: int | None = None
+) -> Solver[Evidence]:
+    """All marginals, or only that of the target, which it is told beforehand."""
+
+    @cache
+    def inference() -> Any:
+        made = engine(model)
+        if target is not None:
+            made.setTargets({target})
+        return made
 
     def solve(queries: Sequence[Evidence], watch: Stopwatch) -> list[Outcome]:
         (states,) = queries
         evidence = {variable: state for variable, state in enumerate(states.tolist()) if state >= 0}
         with watch:
-            posteriors = _posteriors(inference(), evidence, range(len(states)))
+            posteriors = _posteriors(
+                inference(), evidence, range(len(states)) if target is None else [target]
+            )
         return [np.concatenate([posterior.toarray() for posterior in posteriors])]
 
     return solve

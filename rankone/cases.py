@@ -20,6 +20,7 @@ _FEW_LABELS = 256
 _FIRST_ROWS = 64
 _PART_SECONDS = 0.25
 _PART_BYTES = 4 << 20
+_WIDE_ROWS = 2000
 
 
 class Column(NamedTuple):
@@ -138,10 +139,10 @@ def index_cases(
         by_code, faults = np.full(len(column.labels) + 1, UNOBSERVED, np.int32), {}
         for code, text in enumerate(column.texts()):
             try:
-                by_code[code] = _state(vocabulary, variable, text, shared.states[variable])
+                by_code[code + 1] = _state(vocabulary, variable, text, shared.states[variable])
             except InvalidEvidence as error:
                 faults[code] = error
-        by_code.take(column.codes, out=own, mode="wrap")
+        by_code.take(np.add(column.codes, 1, dtype=np.intp), out=own, mode="clip")
         if faults:
             is_new = np.isin(column.codes, list(faults)) & (scores.failures == ANSWERED)
             for code, rows in groups(column.codes, np.flatnonzero(is_new)):
@@ -165,7 +166,9 @@ class Parts:
     def __init__(self, cases: Cases, layout: Layout, advance: Callable[[int], object]) -> None:
         self._rows, self._advance = cases.rows, advance
         row_bytes = 8 * (1 + layout.size) + 4 * len(cases.columns)
-        self.most = max(1, min(MAX_ROWS, _PART_BYTES // row_bytes))
+        # Each column costs some Python in each part, so a wide table gets larger parts.
+        part_bytes = min(max(_PART_BYTES, _WIDE_ROWS * row_bytes), 8 * _PART_BYTES)
+        self.most = max(1, min(MAX_ROWS, part_bytes // row_bytes))
         self._dealt, self._size, self._lock = 0, _FIRST_ROWS, threading.Lock()
 
     def __iter__(self) -> Iterator[slice]:

@@ -79,19 +79,32 @@ class Frame:
 
 
 def _labels_and_codes(column: nw.Series[Any]) -> tuple[list[Any], NDArray[np.integer[Any]]]:
-    if column.implementation.is_pandas():  # narwhals would join tables, which is far slower
-        native = column.to_native()
-        codes, labels = native.factorize()
-        if native.dtype == object and any(label in (0, 1) for label in labels):
-            codes, labels = native.astype(str).where(codes >= 0).factorize()  # True equals 1
-        labels = list(np.asarray(labels)) if labels.dtype.kind == "f" else list(labels)
-        return labels, codes.astype(np.int8 if len(labels) < 128 else np.int32)
-    if column.null_count() == len(column):
-        return [], np.full(len(column), UNOBSERVED, np.int8)
+    """By each library's own dictionary encoding, which narwhals lacks and which is far the fastest."""
+    library = column.implementation
+    if library.is_pandas_like():
+        labels, codes = _factorized(column.to_native())
+        return labels, codes.astype(_code_type(labels))
     if column.dtype.is_float():
         column = column.fill_nan(None)
     # As text, a float32 reads as it was written, and categories lose their own codes.
-    column = column if column.dtype == nw.String else column.cast(nw.String)
-    labels = column.unique().drop_nulls().to_list()
-    codes = column.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
-    return labels, codes.fill_null(UNOBSERVED).to_numpy()
+    native = (column if column.dtype == nw.String else column.cast(nw.String)).to_native()
+    if library.is_polars():
+        polars, labels = library.to_native_namespace(), native.unique().drop_nulls().to_list()
+        kind = polars.Int8 if _code_type(labels) is np.int8 else polars.Int32
+        encoded = native.cast(polars.Enum(labels)).to_physical().cast(kind)
+    else:
+        dictionary = native.dictionary_encode().combine_chunks()
+        labels = dictionary.dictionary.to_pylist()
+        encoded = dictionary.indices.cast(_code_type(labels).__name__, safe=False)
+    return labels, np.asarray(encoded.fill_null(UNOBSERVED))
+
+
+def _factorized(series: Any) -> tuple[list[Any], NDArray[np.intp]]:
+    codes, labels = series.factorize()
+    if series.dtype == object and any(label in (0, 1) for label in labels):
+        codes, labels = series.astype(str).where(codes >= 0).factorize()  # since True equals 1
+    return list(np.asarray(labels) if labels.dtype.kind == "f" else labels), codes
+
+
+def _code_type(labels: list[Any]) -> type[np.signedinteger[Any]]:
+    return np.int8 if len(labels) < 128 else np.int32

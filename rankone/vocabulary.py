@@ -190,7 +190,7 @@ class Vocabulary:
         if len(key) <= len(self.names):
             if len(self._layouts) >= _KEPT_LAYOUTS:
                 self._layouts = {}
-            self._layouts[layout.names] = layout
+            self._layouts[tuple(layout.names)] = layout
         return layout
 
     def _layout_of(self, variables: list[int]) -> Layout:

@@ -13,19 +13,20 @@ from typing import Any
 
 from benchmarks import engine, remote
 from benchmarks.checks import References, check, or_reversed, or_turned
+from benchmarks.downloads import bnlearn
 from benchmarks.inputs import (
     Evidence,
     Instance,
     Network,
     Settings,
-    bnlearn,
     cases,
     no_corpus,
     noisy_replay,
 )
 from benchmarks.measure import CORES, Run, measure, use_cores
 from benchmarks.report import Result, Row, faster
-from benchmarks.suites import gates, uai
+from benchmarks.suites import frames, gates, uai
+from rankone_kernels import Engine
 from rankone_kernels.model import Model
 
 _REPEATS = 3
@@ -36,13 +37,17 @@ def run(settings: Settings) -> Iterator[Result]:
         yield "Skipped, since there is only one core."
         return
     yield from _noisy_boards(settings)
+    yield from _network(settings, bnlearn("diabetes"))
+    for name, rows in settings.pick(
+        {"alarm": 1_000_000, "munin3": 1000}, {"alarm": 100_000}
+    ).items():
+        yield from _frame(settings, name, rows)
     if settings.corpus is None:
-        yield no_corpus("the network and the large queries")
+        yield no_corpus("the large queries")
         return
-    yield from _network(settings, bnlearn(settings.corpus, "diabetes"))
     for name in settings.pick(("DBN_13", "Promedus_14"), ("DBN_11",)):
         field, evidence, marginals = Instance.read(settings.corpus, name)
-        large = partial(_one_query, partial(Model.from_field, field), evidence)
+        large = partial(_one_query, partial(engine.build, field), evidence)
         yield from _one_and_two(
             name, large, {"the published marginals": [marginals] * _REPEATS}, uai.TOLERANCE
         )
@@ -50,15 +55,15 @@ def run(settings: Settings) -> Iterator[Result]:
         nodes, named, known = gates.corpus_problem(
             cases(settings.corpus, "cases/gates"), "600 causes"
         )
-        load = partial(Model.from_nodes, nodes)
+        load = partial(engine.build, nodes)
         known = {source: list(answers) * _REPEATS for source, answers in known.items()}
         yield from _one_and_two(
-            "600 causes", partial(_one_query, load, load().encode(named)), known
+            "600 causes", partial(_one_query, load, engine.encode(load(), named)), known
         )
 
 
 def _noisy_boards(settings: Settings) -> Iterator[Result]:
-    every, games = settings.pick((7, 4), (25, 2))
+    every, games = settings.pick((7, 16), (25, 2))
     grids = [grid for n in range(games) for grid in noisy_replay(settings, f"cores {n}", every)]
     batch = len(grids) // games
     batches = partial(_batches, [], remote.GRIDS, grids, batch)
@@ -73,6 +78,16 @@ def _network(settings: Settings, path: Path) -> Iterator[Result]:
     yield from _one_and_two(
         f"batches of {name}", batches, or_reversed({}, network, queries[batch:])
     )
+
+
+def _frame(settings: Settings, name: str, rows: int) -> Iterator[Result]:
+    work = frames.Workload.drawn(settings, name, rows)
+
+    def on_cores(cores: int) -> Run:
+        return work.measure(work.by_frame(lambda: Engine(cores=cores), "pandas"), time.perf_counter)
+
+    known = or_reversed({}, work.network, list(work.checked))
+    yield from _one_and_two(f"a frame of {name} in an Engine", on_cores, frames.together(known))
 
 
 def _batches(

@@ -17,10 +17,9 @@ from benchmarks.checks import References, check, or_turned
 from benchmarks.inputs import NOISE, Settings, cases, expected_marginals, no_corpus, noisy_replay
 from benchmarks.measure import Caps, Floats, Run, measure
 from benchmarks.report import Comparison, Goal, Result, Row, faster, size, times, within
-from rankone.formats import network
+from rankone import ModelFile, read
 from rankone.nodes import Count, Distribution, Node, NoisyOr, Table
 from rankone_client import Noise
-from rankone_kernels.model import Model
 
 _GATE_SECONDS = 5e-3
 _EXACT = Noise()
@@ -52,16 +51,18 @@ def run(settings: Settings) -> Iterator[Result]:
 
 def corpus_problem(known: list[dict[str, Any]], name: str) -> Problem:
     case = next(case for case in known if case["name"].startswith(name))
-    nodes = network.read(json.dumps(case["request"]["network"]).encode())
-    expected = expected_marginals(Model.from_nodes(nodes), case["marginals"])
+    nodes = list(
+        read(ModelFile("case.json", json.dumps(case["request"]["network"]).encode())).nodes.values()
+    )
+    expected = expected_marginals(engine.build(nodes), case["marginals"])
     return Problem(nodes, case["request"]["evidence"], {"the corpus": [expected]})
 
 
 def _first_and_later(
     name: str, problem: Problem, repeats: int, seconds: float = 0, memory: float = 0
 ) -> Generator[Result, None, list[Run]]:
-    load = partial(Model.from_nodes, problem.nodes)
-    evidence = load().encode(problem.evidence)
+    load = partial(engine.build, problem.nodes)
+    evidence = engine.encode(load(), problem.evidence)
     known = {source: list(answers) * repeats for source, answers in problem.known.items()}
     runs = []
     for when, model in ("first query", load), ("later", cache(load)):

@@ -22,7 +22,8 @@ import numpy as np
 
 from benchmarks import echo, engine, peers, remote
 from benchmarks.checks import References, check, or_reversed, or_turned
-from benchmarks.inputs import Evidence, Network, Settings, bnlearn, no_corpus, replay, scattered
+from benchmarks.downloads import bnlearn
+from benchmarks.inputs import Evidence, Network, Settings, replay, scattered
 from benchmarks.measure import (
     CORES,
     Caps,
@@ -37,7 +38,6 @@ from benchmarks.measure import (
 from benchmarks.report import Result, Row, times, within
 from rankone.v1 import inference_pb2 as pb
 from rankone_client import Grid, Server
-from rankone_kernels.model import Model
 
 _NETWORKS = {"alarm": (256, 64), "munin2": (16, 8)}  # the queries of a row, and of a batch
 _KINDS = ("unary", "batch", "stream")
@@ -55,9 +55,7 @@ class Workload(NamedTuple):
 
 
 def run(settings: Settings) -> Iterator[Result]:
-    paths = {name: bnlearn(settings.corpus, name) for name in _NETWORKS if settings.corpus}
-    if not paths:
-        yield no_corpus("the networks")
+    paths = {name: bnlearn(name) for name in _NETWORKS}
     steps = replay(settings, "interfaces", settings.pick(6, 2))
     np.random.default_rng(settings.seed).shuffle(steps)
     large = scattered(settings, 100, 100, [8] * _SHARES * settings.pick(16, 2))
@@ -120,7 +118,7 @@ def _boards(
 def _network(settings: Settings, name: str, path: Path, server: Server) -> Workload:
     network, (count, batch) = Network.read(path), _NETWORKS[name]
     model, solve = (
-        Model.from_nodes(network.nodes),
+        engine.build(network.nodes),
         peers.pyagrum_network(peers.SHAFER_SHENOY, network),
     )
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from benchmarks import engine
 from benchmarks.checks import check
-from benchmarks.inputs import Settings, cases, expected_marginals, load, no_corpus
+from benchmarks.inputs import Settings, cases, expected_marginals, no_corpus
 from benchmarks.measure import Outcome, Stopwatch, measure
 from benchmarks.report import Goal, Result, Row, within
-from rankone_kernels.model import Query
+from rankone import Query, read
+from rankone_kernels.queries.batches import answer_all
 
 _QUICK = ("alarm.bif.gz", "munin2.bif.gz")
 
@@ -35,7 +36,7 @@ def _files(corpus: Path, folder: str) -> dict[Path, dict[str, Any]]:
 def _row(name: str, files: list[tuple[Path, dict[str, Any]]], limit: float = 0) -> Row:
     ours = measure(_load_and_ask, files)
     expected = {
-        path: expected_marginals(load(path), case["marginals"])
+        path: expected_marginals(engine.build(read(path)), case["marginals"])
         for path, case in dict(files).items()
     }
     goals: list[Goal] = [within("median", ours.median, limit)] if limit else []
@@ -47,6 +48,6 @@ def _row(name: str, files: list[tuple[Path, dict[str, Any]]], limit: float = 0) 
 def _load_and_ask(files: Sequence[tuple[Path, dict[str, Any]]], watch: Stopwatch) -> list[Outcome]:
     ((path, case),) = files
     with watch:
-        model = load(path)
-    query = Query(model.encode(case.get("evidence", {})))
-    return engine.outcomes(model.infer([query], engine.DEFAULT_BUDGET))
+        model = engine.build(read(path))
+    query = model.vocabulary.index(Query(case.get("evidence")))
+    return engine.outcomes(answer_all(model, [query], engine.DEFAULT_BUDGET))

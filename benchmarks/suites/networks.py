@@ -2,9 +2,10 @@
 
 Each query observes its own random fifth of a draw from the network, and none is asked twice of one
 model. Each row starts from a model that is prepared as a served one is, and first answers as many
-other queries as it times, in the same way. pyAgrum keeps one engine for
-the network. A batch is an eighth of the queries, or at least 8, and ratios are of medians.
-BatchInfer is timed around the Python client, with evidence by name.
+other queries as it times, in the same way. pyAgrum keeps one engine for the network, and
+compiled-knowledge one program, whose compiling is not timed. Neither has a batch form. Ratios are of
+medians where both sides time single queries, and of means where ours is a batch, which is an eighth
+of the queries or at least 8. `Engine.infer` and BatchInfer take evidence by name.
 """
 
 import math
@@ -13,49 +14,49 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import engine, peers, remote
+import rankone
+from benchmarks import engine, knowledge, peers, remote
 from benchmarks.checks import check, or_reversed
-from benchmarks.inputs import Network, Settings, bnlearn, no_corpus
+from benchmarks.downloads import bnlearn
+from benchmarks.inputs import Network, Settings
 from benchmarks.measure import Caps, measure
-from benchmarks.report import Comparison, Recorded, Result, Row, faster, within
+from benchmarks.report import Comparison, Result, Row, faster, within
 from rankone_client import Server
-from rankone_kernels.model import Model
+from rankone_kernels import Engine
 
 
 class Workload(NamedTuple):
     queries: int  # as many as pyAgrum can check in a few seconds
-    target: float | None  # times ShaferShenoy
-    recorded: Recorded | None = None  # the median of a peer that is faster than pyAgrum
+    target: float | None  # times ShaferShenoy, in a batch
 
 
-_CIRCUIT = "compiled-knowledge"
 WORKLOADS = {
-    "child": Workload(2048, 250, Recorded(_CIRCUIT, 8e-6)),
-    "alarm": Workload(2048, 400, Recorded(_CIRCUIT, 10e-6)),
-    "hepar2": Workload(1024, 480, Recorded(_CIRCUIT, 20e-6)),
-    "win95pts": Workload(1024, 470, Recorded(_CIRCUIT, 24e-6)),
-    "insurance": Workload(1024, 50, Recorded(_CIRCUIT, 0.25e-3)),
-    "pathfinder": Workload(256, 36, Recorded(_CIRCUIT, 0.54e-3)),
-    "water": Workload(256, 32, Recorded(_CIRCUIT, 0.51e-3)),
-    "andes": Workload(128, 50, Recorded(_CIRCUIT, 7.7e-3)),
+    "child": Workload(2048, 250),
+    "alarm": Workload(2048, 400),
+    "hailfinder": Workload(1024, 2),
+    "hepar2": Workload(1024, 480),
+    "win95pts": Workload(1024, 470),
+    "insurance": Workload(1024, 50),
+    "pathfinder": Workload(256, 36),
+    "water": Workload(256, 32),
+    "andes": Workload(128, 50),
+    "pigs": Workload(128, 2),
     "mildew": Workload(128, 4),
     "barley": Workload(64, 10),
     "diabetes": Workload(32, 20),
     "munin1": Workload(32, 20),
     "munin2": Workload(32, 40),
     "munin4": Workload(32, 25),
-    "link": Workload(32, None, Recorded("Merlin", 0.297)),
+    "link": Workload(32, None),
 }
 _QUICK = ("alarm", "hepar2", "insurance", "andes", "mildew", "munin2")
 _LINK_SECONDS = 0.01
 
 
 def run(settings: Settings) -> Iterator[Result]:
-    if settings.corpus is None:
-        yield no_corpus("every network")
-        return
-    names = settings.pick(tuple(WORKLOADS), _QUICK)
-    paths = {name: bnlearn(settings.corpus, name) for name in names}
+    paths = {name: bnlearn(name) for name in settings.pick(tuple(WORKLOADS), _QUICK)}
+    if knowledge.python() is None:
+        yield knowledge.MISSING
     ratios = []
     with remote.serving(paths.values()) as server:
         for name, path in paths.items():
@@ -70,7 +71,7 @@ def _network(
     settings: Settings, name: str, path: Path, server: Server
 ) -> Generator[Result, None, float]:
     """Returns how many times as fast as the faster pyAgrum BatchInfer is."""
-    count, target, recorded = WORKLOADS[name]
+    count, target = WORKLOADS[name]
     count = max(count // settings.pick(1, 8), 8)
     network = Network.read(path)
     drawn = network.sample(settings.seed_for(name), 2 * count)
@@ -84,34 +85,45 @@ def _network(
         solve = peers.pyagrum_network(peer, network)
         theirs[peer] = measure(solve, queries, caps=caps)
         yield Row(f"{name}, {peer}", theirs[peer], is_peer=True)
-    medians = {peer: own.median for peer, own in theirs.items()}
-    fastest = min(medians.values())
     references = or_reversed({peer: own.outcomes for peer, own in theirs.items()}, network, queries)
+    fastest = min(own.mean for own in theirs.values())
+    shafer_shenoy = theirs[peers.SHAFER_SHENOY].mean
+    circuit = knowledge.marginals(network, warm_up, queries, settings.pick(20, 3))
+    if isinstance(circuit, str):
+        yield f"{name}: {circuit}"
+    else:
+        theirs[knowledge.NAME] = circuit
+        yield Row(f"{name}, {knowledge.NAME}", circuit, check(circuit, references), is_peer=True)
 
-    model = Model.from_nodes(network.nodes)
+    model = engine.build(network.nodes)
     model.prepare(engine.DEFAULT_BUDGET)
     solve = engine.network(lambda: model)
     alone = measure(solve, queries, warm_up=warm_up)
     yield Row(f"{name}, one at a time", alone, check(alone, references))
 
-    ours = measure(solve, queries, warm_up=warm_up, batch=batch)
-    goals = [
-        faster("ShaferShenoy", medians[peers.SHAFER_SHENOY] / ours.median, target)
-        if target
-        else within("median", ours.median, _LINK_SECONDS),
-        faster("the faster pyAgrum", fastest / ours.median, 2),
-    ]
-    if recorded:
-        goals.append(recorded.goal(ours.median))
-    yield Row(f"{name}, in batches of {batch}", ours, check(ours, references), goals)
-    if not ours.failures:
+    inference, built = Engine(cores=1), rankone.Network(network.nodes)
+    inference.prepare(built)
+    named = measure(engine.by_names(inference, built, network.named), queries, warm_up=warm_up)
+    goals = [faster(peer, own.median / named.median, 2) for peer, own in theirs.items()]
+    yield Row(f"{name}, Engine.infer", named, check(named, references), goals)
+    if not named.failures:
+        medians = {peer: own.median for peer, own in theirs.items()}
         is_capped = any(2 * len(own.failures) >= len(own.outcomes) for own in theirs.values())
         yield Comparison(
-            "Networks in batches, median", name, ours.median, medians, recorded, is_capped
+            "Networks, one query by names, median", name, named.median, medians, None, is_capped
         )
+
+    ours = measure(solve, queries, warm_up=warm_up, batch=batch)
+    goals = [
+        faster("ShaferShenoy", shafer_shenoy / ours.mean, target)
+        if target
+        else within("mean", ours.mean, _LINK_SECONDS),
+        faster("the fastest peer", min(own.mean for own in theirs.values()) / ours.mean, 2),
+    ]
+    yield Row(f"{name}, in batches of {batch}", ours, check(ours, references), goals)
 
     solve = remote.by_client(server.target, remote.served(name, network), "batch")
     sent = remote.measure_at(server, solve, queries, warm_up, batch)
-    goal = faster("the faster pyAgrum", fastest / sent.median, 2)
+    goal = faster("the faster pyAgrum", fastest / sent.mean, 2)
     yield Row(f"{name}, BatchInfer by the client", sent, check(sent, references), [goal])
-    return math.nan if sent.failures else fastest / sent.median
+    return math.nan if sent.failures else fastest / sent.mean

@@ -24,7 +24,6 @@ from benchmarks.report import (
     within,
 )
 from rankone_kernels.budget import Budget
-from rankone_kernels.model import Model
 
 TOLERANCE = 1e-5  # the published marginals have six digits
 BUDGET = Budget(work=1e13, memory=12 * 10**9)
@@ -61,7 +60,7 @@ def run(settings: Settings) -> Iterator[Result]:
         yield Row(f"{name}, pyAgrum", peer, check(peer, known, TOLERANCE), is_peer=True)
 
         limit = 300 if name == "linkage_22" else 60
-        solve = engine.network(partial(Model.from_field, instance.field), BUDGET)
+        solve = engine.network(partial(engine.build, instance.field), BUDGET)
         ours = measure(solve, [instance.evidence], caps=Caps(limit + 1))
         goals = [within("time", ours.worst, limit), within("memory", ours.memory, 12e9, size)]
         finished = {} if peer.failures else {peers.SHAFER_SHENOY: peer.worst}

@@ -81,6 +81,10 @@ class Engine(Inference):
         """Only the options travel."""
         return _unpickled, self._options
 
+    def prepare(self, model: AnyModel) -> None:
+        """Makes a model as fast now as many queries would in time. That takes up to a second."""
+        self._inner.prepare(source_of(model))
+
     def infer(
         self,
         model: AnyModel,
@@ -137,6 +141,10 @@ class _InProcess(AsyncInference):
                 return ModelInfo(name, "", {}, str(error), {})
 
         return list(map(info, self._models.names()))
+
+    def prepare(self, source: Source) -> None:
+        workers = self._workers(None)
+        workers.run(self._model(source, workers).prepare)
 
     def answer(self, source: Source, timeout: float | None, query: NetworkQuery) -> Posterior:
         model = self._models.held(source.key)

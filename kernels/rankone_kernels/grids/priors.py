@@ -16,12 +16,13 @@ from rankone_kernels.planning.search import Search
 
 _RUN_WORK = 1e5  # in Python, for each run at a root of unity
 _MOST_SEARCHED_RUNS = 20  # a circuit skips zeros, so it gains less from a plan than predicted
+_BRIEF_SEARCH_WORK = 1e9
 _WIDEST_COUNT = 400  # a wider total is not even planned as a count axis, unless roots fail
 
 
 def solve_with_density(problem: Problem, density: float, budget: Budget) -> Solution:
     prior = independent(density, problem.free)
-    return _run_once(problem, prior, Search(problem.factors(prior), budget), budget)
+    return _run_once(problem, prior, Search(problem.factors(prior), budget), budget, budget)
 
 
 def solve_with_total(problem: Problem, mines: int, budget: Budget) -> Solution:
@@ -40,7 +41,11 @@ def solve_with_total(problem: Problem, mines: int, budget: Budget) -> Solution:
         except OverBudget:
             if work > budget.work:
                 raise
-    return _run_once(problem, prior, counting or Search(problem.factors(prior), budget), budget)
+    if counting:
+        return _run_once(problem, prior, counting, budget, budget)
+    # Most of the cost is then the total's own, which no order of elimination lowers.
+    brief = replace(budget, work=min(budget.work, _BRIEF_SEARCH_WORK))
+    return _run_once(problem, prior, Search(problem.factors(prior), budget), brief, budget)
 
 
 def _by_roots(
@@ -67,8 +72,10 @@ def _improve(problem: Problem, search: Search, budget: Budget, complex_runs: int
         search.improve(budget, min(scale, _MOST_SEARCHED_RUNS))
 
 
-def _run_once(problem: Problem, prior: Prior, search: Search, budget: Budget) -> Solution:
-    _improve(problem, search, budget)
+def _run_once(
+    problem: Problem, prior: Prior, search: Search, searching: Budget, budget: Budget
+) -> Solution:
+    _improve(problem, search, searching)
     factors = search.factors
     with choose(search, problem.routes, budget) as executor:
         outcome = executor.evaluate(factors.values, factors.powers, budget)
