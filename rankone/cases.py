@@ -129,7 +129,7 @@ def groups(keys: NDArray[Any], rows: NDArray[np.intp]) -> Iterator[tuple[int, ND
 def index_cases(
     vocabulary: Vocabulary, shared: IndexedQuery, cases: Cases, scores: Scores
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """The columns' variables, and their states by column and row. Fails the rows with a bad cell."""
+    """The columns' variables, and their states by column and row. Fails rows with a bad cell."""
     variables = [vocabulary.variable(column.variable) for column in cases.columns]
     if len(set(variables)) < len(variables):
         twice = next(variable for variable in variables if variables.count(variable) > 1)

@@ -1,6 +1,6 @@
 """The ways in which a query fails, in this process or on a server.
 
-Each class has the gRPC status code that it travels under, and a `reason` that is stable to match on.
+Each class has the gRPC status code that it travels under, and a stable `reason` to match on.
 """
 
 from typing import Self

@@ -58,7 +58,8 @@ def not_found(name: str, known: Collection[str], load_error: str = "") -> ModelN
         return ModelNotFound(f"the model {quote(name)} has not loaded: {load_error}")
     hint = ". A file is given as a Path, never as a string" if model_name(name) else ""
     return ModelNotFound(
-        f"there is no model named {quote(name)}; the names here are: {listing(known) or 'none'}{hint}"
+        f"there is no model named {quote(name)}; "
+        f"the names here are: {listing(known) or 'none'}{hint}"
     )
 
 

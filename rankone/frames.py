@@ -79,7 +79,7 @@ class Frame:
 
 
 def _labels_and_codes(column: nw.Series[Any]) -> tuple[list[Any], NDArray[np.integer[Any]]]:
-    """By each library's own dictionary encoding, which narwhals lacks and which is far the fastest."""
+    """By each library's own dictionary encoding, which is far the fastest. Narwhals lacks it."""
     library = column.implementation
     if library.is_pandas_like():
         labels, codes = _factorized(column.to_native())

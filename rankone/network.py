@@ -103,7 +103,7 @@ class Network:
         states: Names = (),
         on: Any = None,
     ) -> Self:
-        """Adds a node that each parent that is on turns on with its link's chance, as may the leak."""
+        """Adds a node that the leak, and each parent that is on, turns on with its own chance."""
         return self._noisy(NoisyOr, name, links, leak, states, on)
 
     def noisy_and(
@@ -261,7 +261,8 @@ class Network:
         table = np.array(node.distribution.values, np.float64)
         if table.size != math.prod(shape):
             raise InvalidModel(
-                f"the table of {quote(node.name)} has {table.size:,} values, and needs {math.prod(shape):,}"
+                f"the table of {quote(node.name)} has {table.size:,} values, "
+                f"and needs {math.prod(shape):,}"
             )
         return table.reshape(shape)
 

@@ -34,7 +34,7 @@ def progress_bar(screen: "Console", hidden: bool = False) -> "Progress":
 
 @contextmanager
 def rows_done(option: ProgressOption, rows: int) -> Iterator[Callable[[int], object]]:
-    """Gives the function to tell. A bar appears only after a second, on a terminal or a notebook."""
+    """Gives the function to tell. A bar appears after a second, on a terminal or a notebook."""
     if callable(option):
         yield option
         return

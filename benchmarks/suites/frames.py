@@ -2,9 +2,9 @@
 
 Each case observes its own random fifth of a draw from the network, and its cells hold the states'
 names as text. A row's time is for one case: the whole call or command over the number of cases. It
-is the median of three runs, each of which is checked on cases spread over the table. pyAgrum answers
-those cases one at a time by indices, and a ratio is to its mean. For one target, which is the
-variable with the most children, it is told the target beforehand.
+is the median of three runs, each of which is checked on cases spread over the table. pyAgrum
+answers those cases one at a time by indices, and a ratio is to its mean. For one target, which is
+the variable with the most children, it is told the target beforehand.
 """
 
 import tempfile

@@ -3,9 +3,9 @@
 Each query observes its own random fifth of a draw from the network, and none is asked twice of one
 model. Each row starts from a model that is prepared as a served one is, and first answers as many
 other queries as it times, in the same way. pyAgrum keeps one engine for the network, and
-compiled-knowledge one program, whose compiling is not timed. Neither has a batch form. Ratios are of
-medians where both sides time single queries, and of means where ours is a batch, which is an eighth
-of the queries or at least 8. `Engine.infer` and BatchInfer take evidence by name.
+compiled-knowledge one program, whose compiling is not timed. Neither has a batch form. Ratios are
+of medians where both sides time single queries, and of means where ours is a batch, which is an
+eighth of the queries or at least 8. `Engine.infer` and BatchInfer take evidence by name.
 """
 
 import math

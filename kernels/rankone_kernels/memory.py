@@ -55,7 +55,7 @@ class MemoryPool:
         self._waiting_since: list[float] = []
 
     def resize(self, held: int, wanted: int, poll: Callable[[], None]) -> None:
-        """Changes one caller's reservation. `poll` may raise to end a wait, which changes nothing."""
+        """Changes one caller's reservation. `poll` may raise to end a wait, changing nothing."""
         held, wanted = min(held, self.capacity), min(wanted, self.capacity)
         with self._changed:
             self.reserved -= held  # two queries that each waited while holding would wait for ever

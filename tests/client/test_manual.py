@@ -19,7 +19,7 @@ def python(*arguments):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", ["diagnosis", "redundancy", "pooled_testing"])
+@pytest.mark.parametrize("name", ["diagnosis", "redundancy", "pooled_testing", "cluster"])
 def test_an_example_prints_what_its_page_says(name):
     printed = python(f"examples/{name}.py")
     assert f"$ python examples/{name}.py\n{printed}```" in (ROOT / "docs/examples.md").read_text()
@@ -38,16 +38,16 @@ def test_the_redundant_system_matches_its_closed_form(client):
     assert posterior["readable"][0] == pytest.approx(unreadable, rel=1e-9)
 
 
-def test_the_manuals_code_runs():
+@pytest.mark.parametrize("page", ["docs/client.md", "docs/library.md"])
+def test_the_manuals_code_runs(page):
     """Each block after the first goes on inside the first one's `with`."""
-    page = (ROOT / "docs/client.md").read_text()
-    first, *rest = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    first, *rest = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     script = first + re.sub(r"(?m)^", "    ", "".join(rest))
     assert python("-c", script).split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/method.md"])
 def test_a_pages_code_prints_what_it_says(page, target):
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    script = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     printed = python("-c", script.replace("127.0.0.1:50051", target))
     assert printed.split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)

@@ -205,7 +205,8 @@ def test_a_killed_callers_query_stops(cluster, tmp_path):
     (tmp_path / "batch").write_bytes(slow_batch(4000, roots=27).SerializeToString())
     script = (
         "import grpc, sys; channel = grpc.insecure_channel(sys.argv[1]); "
-        "channel.unary_unary('/rankone.v1.InferenceService/BatchInfer')(open(sys.argv[2], 'rb').read())"
+        "channel.unary_unary('/rankone.v1.InferenceService/BatchInfer')"
+        "(open(sys.argv[2], 'rb').read())"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, cluster.target, tmp_path / "batch"]

@@ -17,7 +17,7 @@ from rankone_kernels import Engine
 from rankone_kernels.grids.total import independent
 Engine()
 assert independent(0.5, 1).odds == 1
-assert all(getattr(numba.config, name) == value for name, value in settings.items() if name.isupper())
+assert all(getattr(numba.config, key) == value for key, value in settings.items() if key.isupper())
 """
 
 

@@ -16,7 +16,8 @@ def signatures():
     return {(k, s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures}
 
 warm = signatures()
-assert pytest.main(["-q", "tests/kernels/test_grid.py", "tests/kernels/test_model.py", "tests/library/test_frames.py", "-k", "not client"]) == 0
+files = ["tests/kernels/test_grid.py", "tests/kernels/test_model.py"]
+assert pytest.main(["-q", *files, "tests/library/test_frames.py", "-k", "not client"]) == 0
 assert signatures() == warm, [kernel for kernel, _ in signatures() - warm]
 """
 

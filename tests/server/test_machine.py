@@ -25,7 +25,8 @@ UNLIMITED = "9223372036854771712"
         {
             "self": "4:memory:/ecs/task/abc\n2:cpu,cpuacct:/ecs/task/abc",
             "memory/memory.limit_in_bytes": UNLIMITED,
-            "memory/memory.stat": "cache 5\nhierarchical_memory_limit 1000000\nhierarchical_memsw_limit 7",
+            "memory/memory.stat": "cache 5\nhierarchical_memory_limit 1000000\n"
+            "hierarchical_memsw_limit 7",
             "cpu/cpu.cfs_quota_us": "100000",
             "cpu/cpu.cfs_period_us": "100000",
         },

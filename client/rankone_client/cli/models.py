@@ -56,7 +56,8 @@ def models(service: options.Service, name: str | None, plan: bool) -> None:
         if plan:
             screen.print("\n" + printable(client.get_plan(model), allowed="\n"), soft_wrap=True)
     screen.print(
-        f"\nWith nothing observed{', at least' * cost.at_least}: largest table {cost.max_table_size:.3g},"
+        f"\nWith nothing observed{', at least' * cost.at_least}: "
+        f"largest table {cost.max_table_size:.3g},"
         f" {cost.work:.3g} multiply-adds, {cost.memory_bytes / 1e6:.3g} MB,"
         f" {'within' if cost.within_budget else 'over'} the server's budget."
     )

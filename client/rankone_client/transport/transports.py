@@ -1,7 +1,7 @@
 """The only code that differs between the blocking and the asyncio client.
 
 Everything above this module is written once, as coroutines. The blocking transport's coroutines
-block instead of suspending, so `rankone.streams.finish` can run that code to its end with no event loop.
+block instead of suspending, so `rankone.streams.finish` can run that code with no event loop.
 """
 
 import asyncio

@@ -3,7 +3,7 @@
 | Route | Chosen when |
 | --- | --- |
 | kept circuit | A model's queries have paid for it, and it is cheaper than they have been |
-| circuit | Its recording and all its runs cost less than dense tables, or the factors are diagonal |
+| circuit | Recording it and its runs cost less than dense tables, or the factors are diagonal |
 | dense | Otherwise. Short of memory, some tables are computed twice. |
 | conditioned | Even then the tables do not fit |
 """
@@ -88,7 +88,7 @@ def choose(
 
 
 def circuit_or_dense(by_circuit: Callable[[], T], by_dense: Callable[[], T]) -> T:
-    """For a problem with two encodings. Dense tables can trade time for memory, as a circuit cannot.
+    """For a problem with two encodings. Only dense tables can trade time for memory.
 
     If neither fits, the refusal is that of the one that needs less memory.
     """

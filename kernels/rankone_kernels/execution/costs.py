@@ -47,7 +47,7 @@ def in_packs(queries: int) -> bool:
 
 
 def kept_cost(once: float, entries: int, queries: int) -> tuple[float, int]:
-    """The work for each of so many queries on a circuit that takes `once` for one; and the memory."""
+    """The work for each of so many queries, where one alone takes `once`; and the memory."""
     if not in_packs(queries):
         return once + 2 * entries / queries, 16 * entries
     memory = 16 * PACK_SIZE * entries + CACHE_LINE

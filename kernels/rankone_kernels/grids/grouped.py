@@ -1,4 +1,4 @@
-"""Noise-free clues by the default method: deduce, then group the cells that touch the same clues."""
+"""Noise-free clues by the default method: deduce, then group cells that touch the same clues."""
 
 import numpy as np
 

@@ -96,7 +96,7 @@ def _flags_after(left: float, right: float) -> int:
 
 
 def range_flags() -> tuple[int, int]:
-    """The bits for underflow and overflow. They differ between processors, so are found by trial."""
+    """The bits for underflow and overflow. They differ by processor, so are found by trial."""
     inexact = _flags_after(0.1, 0.3)
     bits = _flags_after(1e-300, 1e-300) & ~inexact, _flags_after(1e300, 1e300) & ~inexact
     if not all(bits):

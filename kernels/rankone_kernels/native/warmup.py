@@ -1,4 +1,4 @@
-"""Compiles every kernel, or loads it from the cache, by small queries that between them reach all."""
+"""Compiles every kernel, or loads it from the cache, by small queries that reach them all."""
 
 from collections.abc import Sequence
 

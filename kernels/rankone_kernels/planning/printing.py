@@ -35,7 +35,8 @@ def plan_text(plan: Plan, names: Sequence[str]) -> str:
         left, right, kept = int(tables[step]["left"]), int(tables[step]["right"]), scope(step)
         gone = [own for own in dict.fromkeys(scope(left) + scope(right)) if own not in kept]
         lines.append(
-            f"{tables[step]['size']:>9.4g} {tables[step]['triples']:>9.4g}  {operand(step)}({spelt(kept)})"
+            f"{tables[step]['size']:>9.4g} {tables[step]['triples']:>9.4g}  "
+            f"{operand(step)}({spelt(kept)})"
             f" = {operand(left)} × {operand(right)}" + f", summed over {spelt(gone)}" * bool(gone)
         )
     if len(shown) < len(steps):

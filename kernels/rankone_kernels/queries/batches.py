@@ -1,4 +1,4 @@
-"""Answers queries on a model: together on its kept circuit where that suits, and else one by one."""
+"""Answers queries on a model: together on its kept circuit where that suits, or one by one."""
 
 import math
 import time

@@ -55,7 +55,7 @@ def narrow(
 
 
 def narrow_together(states: Array, impossible: Callable[[Array], Array]) -> None:
-    """As `narrow` for many cases at once: unobserves, in `states[variable, case]`, all that it can."""
+    """As `narrow` for many cases: unobserves, in `states[variable, case]`, all that it can."""
     for variable in reversed(range(len(states))):
         if len(cases := np.flatnonzero(states[variable] != UNOBSERVED)):
             without = states[:, cases]

@@ -74,7 +74,7 @@ class Registry:
         return model.nbytes if model.nbytes > self._cache.capacity else 0
 
     async def load(self, source: Source, is_small: bool) -> LoadedModel:
-        """Builds a model once, however many calls bring it. The build stops when they have all gone."""
+        """Builds a model once, however many calls bring it. It stops when they have all gone."""
         if (build := self._builds.get(source.key)) is None:
             build = self._builds[source.key] = _Build(
                 asyncio.create_task(self._build(source, is_small))

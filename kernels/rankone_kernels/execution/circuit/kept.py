@@ -193,5 +193,5 @@ class KeptCircuit:
     def answer_one(
         self, states: Array, weights: Floats, targets: Ints, out: Floats, cancel: Ints
     ) -> None:
-        """The same with the least overhead, where the circuit is small enough to reserve nothing."""
+        """The same with the least overhead, for a circuit small enough to reserve nothing."""
         _answer_singly(*self._arrays, self.every_variable, states, weights, targets, out, 1, cancel)

@@ -329,7 +329,7 @@ def _run(
 def run_pass(
     schedule: Schedule, downward: bool, store: Array, scratch: Loops, team: Team, member: int
 ) -> int:
-    """One thread's share of a pass, on a store that holds the factors. Returns what range was lost."""
+    """One thread's share of a pass, on a store that holds the factors. Returns the range lost."""
     plan, operations = schedule.plan, schedule.downward if downward else schedule.forward
     if member == 0:  # the constant 1, or the root's gradient
         one = schedule.root + 1 if downward else plan.tables[plan.unit].first_value
