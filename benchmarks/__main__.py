@@ -13,11 +13,13 @@ from benchmarks.measure import use_cores
 from benchmarks.suites import (
     boards,
     cores,
+    explanations,
     frames,
     gates,
     interfaces,
     loading,
     networks,
+    questions,
     startup,
     uai,
 )
@@ -25,7 +27,19 @@ from rankone_kernels.native.warmup import warm_up
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite
-    for suite in (boards, networks, uai, gates, interfaces, frames, loading, startup, cores)
+    for suite in (
+        boards,
+        networks,
+        uai,
+        gates,
+        questions,
+        explanations,
+        interfaces,
+        frames,
+        loading,
+        startup,
+        cores,
+    )
 }
 
 

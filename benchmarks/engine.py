@@ -1,14 +1,16 @@
 """Solvers that call Rankone in this process: its kernels on indices, or an `Engine` by names."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from benchmarks.inputs import Evidence
 from benchmarks.measure import Outcome, Solver, Stopwatch
-from rankone import Grid, GridPosterior, Network, Node, Posterior, Query, RankoneError
+from rankone import Grid, Network, Node, Query, RankoneError
 from rankone_kernels import Engine
 from rankone_kernels.budget import Budget
+from rankone_kernels.execution.chooser import CircuitKeeper
 from rankone_kernels.grids.solving import infer_grids
 from rankone_kernels.model import Model
 from rankone_kernels.queries.batches import answer_all
@@ -18,6 +20,10 @@ DEFAULT_BUDGET = Budget()
 
 def build(model: Network | Sequence[Node]) -> Model:
     return Model(model if isinstance(model, Network) else Network(model), DEFAULT_BUDGET)
+
+
+def no_circuit(model: Model) -> CircuitKeeper:
+    return CircuitKeeper(None, model.starts, model.setup_work)
 
 
 def encode(model: Model, evidence: Mapping[str, str]) -> Evidence:
@@ -58,7 +64,7 @@ def by_names(
     return solve
 
 
-def outcomes(results: Sequence[Posterior | GridPosterior | RankoneError]) -> list[Outcome]:
+def outcomes(results: Sequence[Any]) -> list[Outcome]:
     return [
         f"{result.reason}: {result}"
         if isinstance(result, RankoneError)

@@ -106,13 +106,18 @@ class Network(NamedTuple):
         """Distinct rows of `draw`."""
         return list({row.tobytes(): row for row in self.draw(seed, 2 * count)}.values())[:count]
 
+    def forward(self, random: np.random.Generator, draws: int) -> Evidence:
+        """[variable, draw]"""
+        states = np.zeros((len(self.nodes), draws), np.int32)
+        for variable in graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order():
+            sums = self.tables[variable].cumsum(-1)[tuple(states[self.parents[variable]])]
+            states[variable] = (random.random((draws, 1)) * sums[..., -1:] >= sums).sum(-1)
+        return states
+
     def draw(self, seed: Sequence[int], draws: int) -> Evidence:
         """[case, variable]: draws from the network, each with a random fifth of it observed."""
         random = np.random.default_rng(seed)
-        states = np.zeros((draws, len(self.nodes)), np.int32)
-        for variable in graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order():
-            sums = self.tables[variable][tuple(states[:, self.parents[variable]].T)].cumsum(-1)
-            states[:, variable] = (random.random((draws, 1)) * sums[..., -1:] >= sums).sum(-1)
+        states = self.forward(random, draws).T.copy()
         ranks = random.random(states.shape).argsort(axis=1)
         states[ranks >= round(len(self.nodes) / 5)] = -1
         return states

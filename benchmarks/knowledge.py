@@ -55,14 +55,27 @@ def python() -> Path | None:
     return interpreter
 
 
-def marginals(
-    network: Network, warm_up: Sequence[Evidence], queries: Sequence[Evidence], patience: float
+def answers(
+    network: Network,
+    warm_up: Sequence[Evidence],
+    queries: Sequence[Evidence],
+    patience: float,
+    explain: bool = False,
 ) -> Run | str:
-    """Or why there is no run. `patience` is the seconds that it has to compile and to answer."""
+    """All marginals or the best states, or why there is no run.
+
+    `patience` is the seconds that it has to compile and to answer.
+    """
     if (interpreter := python()) is None:
         return f"{NAME} is not installed."
     tables = [(table.shape, table.ravel().tolist()) for table in network.tables]
-    job = network.parents, tables, [row.tolist() for row in (*warm_up[:32], *queries)], patience / 4
+    job = (
+        network.parents,
+        tables,
+        [row.tolist() for row in (*warm_up[:32], *queries)],
+        patience / 4,
+        explain,
+    )
     try:
         ended = subprocess.run(
             [interpreter, "-I", Path(__file__).with_name("knowledge_child.py")],

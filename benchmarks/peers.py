@@ -34,7 +34,7 @@ def toollib(grids: Sequence[Grid], watch: Stopwatch) -> list[Outcome]:
 
 def pyagrum_network(peer: str, network: Network, target: int | None = None) -> Solver[Evidence]:
     """It gets the tables and not the file, whose numbers it would read in single precision."""
-    net = _bayes_net(network.parents, network.tables)
+    net = bayes_net(network.parents, network.tables)
     return _pyagrum(net, PYAGRUM[peer], target)
 
 
@@ -71,7 +71,7 @@ def pyagrum_noisy_board(peer: str) -> Solver[Grid]:
             block = variables[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
             parents.append(block[block >= 0].tolist())
             tables.append(_clue_table(grid, clues[row, column], block.size - 1, len(parents[-1])))
-        net, evidence = _bayes_net(parents, tables), dict.fromkeys(range(hidden, len(tables)), 1)
+        net, evidence = bayes_net(parents, tables), dict.fromkeys(range(hidden, len(tables)), 1)
         with watch:
             inference = PYAGRUM[peer](net)
             posteriors = _posteriors(inference, evidence, range(hidden))
@@ -127,7 +127,7 @@ def _posteriors(inference: Any, evidence: dict[int, int], variables: Iterable[in
     return [inference.posterior(variable) for variable in variables]
 
 
-def _bayes_net(parents: Sequence[Sequence[int]], tables: Sequence[Floats]) -> Any:
+def bayes_net(parents: Sequence[Sequence[int]], tables: Sequence[Floats]) -> Any:
     net = gum.BayesNet()
     _add_variables(net, [table.shape[-1] for table in tables])
     for variable, (own, table) in enumerate(zip(parents, tables, strict=True)):

@@ -27,6 +27,30 @@ def build() -> Network:
     return network
 
 
+def conclude(client: Client, network: Network, evidence: dict[str, bool]) -> None:
+    print("\nThe best explanations:")
+    for explanation in client.explain(network, evidence, targets=list(FAULTS), count=3):
+        faults = [fault for fault, state in explanation.states.items() if state == "true"]
+        print(f"  {' and '.join(faults) or 'no fault'}: {explanation.probability:.1%}")
+
+    print("What to check next about the switch, for the minutes that it takes:")
+    minutes = {"api_failing": 2, "storage_slow": 2, "dns": 1, "bad_release": 10, "power": 5}
+    tests = client.rank_tests(
+        network, evidence, targets="switch", candidates=minutes, costs=minutes
+    )
+    for name, bits in tests[:3]:
+        print(f"  {name}: {bits:.3f} bits in {minutes[name]} min")
+
+    print("The chance of the switch without each finding:")
+    for name, _, without in client.impact(network, evidence, targets="switch"):
+        print(f"  {name}: {without.marginal('switch')['true']:.1%}")
+
+    print("The numbers that it rests on most:")
+    slopes = client.sensitivity(network, evidence, target="switch", state=True, count=8)
+    for parameter in [own for own in slopes if own.value < 0.5][:3]:
+        print(f"  {parameter.description} = {parameter.value:g}: slope {parameter.derivative:+.1f}")
+
+
 def main() -> None:
     network = build()
     reports = [
@@ -44,6 +68,7 @@ def main() -> None:
             suspects = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
             ranking = ", ".join(f"{fault} {chances[fault]:.1%}" for fault in suspects)
             print(f"{alert} {'fires' if is_firing else 'is quiet'}: {ranking}")
+        conclude(client, network, evidence)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,16 @@ from rankone.errors import (
 from rankone.network import Network
 from rankone.nodes import Count, Factor, Node, NoisyAnd, NoisyMax, NoisyOr, Table
 from rankone.queries import Evidence, Grid, Method, Noise, Query
+from rankone.questions import Explain, Impact, Joint, RankTests, Sample, Sensitivity
+from rankone.results import (
+    Explanation,
+    Influence,
+    Information,
+    JointPosterior,
+    Parameter,
+    Ranking,
+    Samples,
+)
 from rankone.sources import Model, ModelFile, read
 from rankone.streams import AsyncStream, Stream
 
@@ -28,11 +38,18 @@ __all__ = [
     "Count",
     "DeadlineExceeded",
     "Evidence",
+    "Explain",
+    "Explanation",
     "Factor",
     "Grid",
     "GridPosterior",
+    "Impact",
     "ImpossibleEvidence",
+    "Influence",
+    "Information",
     "InvalidInput",
+    "Joint",
+    "JointPosterior",
     "Method",
     "Model",
     "ModelFile",
@@ -45,12 +62,18 @@ __all__ = [
     "NoisyMax",
     "NoisyOr",
     "OverBudget",
+    "Parameter",
     "Posterior",
     "PrecisionLost",
     "Query",
+    "RankTests",
+    "Ranking",
     "RankoneError",
     "Route",
+    "Sample",
+    "Samples",
     "Scores",
+    "Sensitivity",
     "Stats",
     "Stream",
     "Table",

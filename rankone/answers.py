@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
-from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeAlias
+from itertools import accumulate, pairwise, product
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,10 @@ class GridPosterior(NamedTuple):
 
     probabilities: NDArray[np.float64]  # of a mine, by row and column; 0 at revealed cells
     stats: Stats
+    log_evidence: float  # natural log of the clues' probability under the prior
+    # For each cell asked about, the chance that it is safe and shows 0, 1 and so on.
+    next_clues: NDArray[np.float64] | None = None
+    samples: NDArray[np.bool_] | None = None  # [sample, row, column]: whether it is a mine
 
 
 class Layout:
@@ -80,6 +84,25 @@ class Layout:
         ends = pairwise(accumulate(map(len, self.states), initial=0))
         targets = zip(self.names, ends, self.states, strict=True)
         return {name: (slice(*span), states) for name, span, states in targets}
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return list(map(len, self.states))
+
+    @cached_property
+    def _every_state(self) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
+        """The names end to end, and where each target's start."""
+        names = np.array([state for own in self.states for state in own], object)
+        return names, np.cumsum(self.sizes) - self.sizes
+
+    def named(self, states: NDArray[np.integer[Any]]) -> NDArray[np.object_]:
+        """The names of state indices, whose last axis runs over the targets."""
+        names, starts = self._every_state
+        return np.asarray(names[starts + states])
+
+    def joint_states(self) -> Iterator[tuple[str, ...]]:
+        """The first target slowest."""
+        return product(*self.states)
 
     def columns(self) -> list[tuple[str, str]]:
         """The variable and the state of each probability."""

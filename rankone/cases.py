@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankone.answers import Layout, Stats
-from rankone.errors import InvalidEvidence, RankoneError
+from rankone.errors import InvalidEvidence, InvalidRequest, RankoneError
+from rankone.questions import Explain
 from rankone.texts import is_missing, quote, text_of
 from rankone.vocabulary import UNOBSERVED, IndexedQuery, Vocabulary
 
@@ -77,9 +78,10 @@ class Cases(NamedTuple):
 class Scores:
     """The answers to a table of cases. A row that failed holds NaN."""
 
-    def __init__(self, layout: Layout, rows: int, model_id: str) -> None:
-        self.layout, self.model_id = layout, model_id
-        self.numbers = np.empty((1 + layout.size, rows))  # [column, row]
+    def __init__(self, shared: IndexedQuery, rows: int, model_id: str) -> None:
+        self.layout, self.model_id = shared.targets, model_id
+        self.explains = shared.question is not None  # and so has states in place of marginals
+        self.numbers = np.empty((column_count(shared), rows))  # [column, row]
         self.errors: list[RankoneError] = []
         self.failures = np.full(rows, ANSWERED, np.int32)  # for each row, an index into `errors`
         self.stats: Stats | None = None  # of the last row to be answered
@@ -92,6 +94,15 @@ class Scores:
     def probabilities(self) -> NDArray[np.float64]:
         """[a state of a target, row]"""
         return self.numbers[1:]
+
+    @property
+    def log_probability(self) -> NDArray[np.float64]:
+        """Of each row's explanation."""
+        return self.numbers[1]  # type: ignore[no-any-return]
+
+    def states(self) -> NDArray[np.int32]:
+        """[target, row]: the index of its state in the row's explanation, or −1."""
+        return np.nan_to_num(self.numbers[2:], nan=UNOBSERVED).astype(np.int32)
 
     def fail(self, rows: NDArray[np.integer[Any]] | list[int], error: RankoneError) -> None:
         self.failures[rows], self.numbers[:, rows] = len(self.errors), np.nan
@@ -114,8 +125,21 @@ class Scores:
 _ADDING_ERRORS = threading.Lock()
 
 
-def headings(layout: Layout) -> list[str]:
+def column_count(shared: IndexedQuery) -> int:
+    """Of `Scores.numbers`."""
+    if shared.question is None:
+        return 1 + shared.targets.size
+    if shared.question != Explain(1):
+        raise InvalidRequest(
+            "a table of cases gives marginals, or one explanation a row: ask the rest in a batch"
+        )
+    return 2 + len(shared.targets.names)
+
+
+def headings(layout: Layout, explains: bool = False) -> list[str]:
     """Of the columns of `Scores.numbers`."""
+    if explains:
+        return ["log_evidence", "log_probability", *layout.names]
     return ["log_evidence", *(f"P({name}={state})" for name, state in layout.columns())]
 
 

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from rankone.answers import Layout
 from rankone.cases import Cases, Column, Scores, headings
 from rankone.errors import InvalidEvidence, InvalidInput
 from rankone.headers import variable_columns
@@ -54,28 +55,59 @@ class Frame:
 
     def result(self, scores: Scores) -> Any:
         """A frame of the same library, row for row. It shares the memory of the scores."""
-        names = headings(scores.layout)
+        names = headings(scores.layout, scores.explains)
         taken = {*names, "error"}
         if len(taken) <= len(names) or not taken.isdisjoint(self._keep):
             raise InvalidInput("two columns of the result would have the same name")
         messages = [None, *map(str, scores.errors)]
         kept = {name: self._column(self._header.index(name)) for name in self._keep}
         library = self._frame.implementation
+        numbers, states = scores.numbers, {}
+        if scores.explains:
+            names, numbers = names[:2], numbers[:2]
+            states = _state_columns(scores.layout, scores.states(), library)
         if library.is_pandas():  # it would copy separate columns into one block
             pandas, index = library.to_native_namespace(), self._frame.to_native().index
-            result = pandas.DataFrame(scores.numbers.T, index, names, copy=False)
+            result = pandas.DataFrame(numbers.T, index, names, copy=False)
+            if states:
+                filled = {name: column.to_native().array for name, column in states.items()}
+                result = pandas.concat([result, pandas.DataFrame(filled, index)], axis=1)
             errors = np.array(messages, object)[scores.failures + 1]
             result["error"] = pandas.Series(errors, index, object, copy=False)
             for place, (name, column) in enumerate(kept.items()):
                 result.insert(place, name, column.to_native().array)
             return result
         error = nw.new_series("error", messages, nw.String, backend=library)[scores.failures + 1]
-        columns = kept | dict(zip(names, scores.numbers, strict=True)) | {"error": error}
+        columns = kept | dict(zip(names, numbers, strict=True)) | states | {"error": error}
         return nw.from_dict(columns, backend=library).to_native()
 
     def _column(self, place: int) -> nw.Series[Any]:
         column: nw.Series[Any] = self._frame.get_column(self._frame.columns[place])
         return column
+
+
+def frame_of_states(layout: Layout, states: NDArray[np.int32], library: Any) -> Any:
+    """`states` has a row of indices for each target."""
+    backend = nw.Implementation.from_backend(library)
+    try:
+        backend.to_native_namespace()
+    except (ImportError, AssertionError):
+        raise InvalidInput(
+            f"a frame needs pandas, polars or pyarrow installed, and {library!r} is not one that is"
+        ) from None
+    columns = _state_columns(layout, states, backend)
+    return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
+
+
+def _state_columns(
+    layout: Layout, states: NDArray[np.int32], library: Any
+) -> dict[str, nw.Series[Any]]:
+    """By name, and missing where the index is −1."""
+    columns = {}
+    for name, own, codes in zip(layout.names, layout.states, states, strict=True):
+        labels = nw.new_series(name, [None, *own], nw.String, backend=library)[codes + 1]
+        columns[name] = nw.maybe_reset_index(labels)
+    return columns
 
 
 def _labels_and_codes(column: nw.Series[Any]) -> tuple[list[Any], NDArray[np.integer[Any]]]:

@@ -6,8 +6,8 @@ can run them to their end with no event loop.
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, Self, TypeVar
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, Self, TypeVar, Unpack, cast
 
 from rankone.answers import Cost, GridPosterior, ModelInfo, Posterior
 from rankone.arguments import items_of, name_list
@@ -15,7 +15,18 @@ from rankone.cases import Cases, Scores
 from rankone.errors import InvalidInput, RankoneError
 from rankone.network import Network
 from rankone.progress import ProgressOption, rows_done
-from rankone.queries import Evidence, Grid, Likelihoods, Method, NetworkQuery, Query, Targets
+from rankone.queries import Evidence, Given, Grid, Method, NetworkQuery, Query, Targets
+from rankone.questions import Explain, Impact, Joint, Question, RankTests, Sample, Sensitivity
+from rankone.results import (
+    Answer,
+    Explanation,
+    Influence,
+    Information,
+    JointPosterior,
+    Parameter,
+    Ranking,
+    Samples,
+)
 from rankone.sources import Model, Source, source_of
 from rankone.streams import A, AsyncStream, Q, Stream, finish
 from rankone.texts import kind_of
@@ -74,27 +85,112 @@ class AsyncInference(ABC):
         model: Model,
         evidence: Evidence | None = None,
         *,
-        likelihoods: Likelihoods | None = None,
         targets: Targets = (),
         method: Method | str = Method.DEFAULT,
         timeout: float | None = None,
+        **given: Unpack[Given],
     ) -> Posterior:
         """The posterior marginals of the targets, or of all variables."""
-        query = Query(evidence, likelihoods, targets, method)
-        return await self._about(source_of(model), timeout).one(query)
+        query = _query(evidence, targets, None, given, method)
+        return cast("Posterior", await self._ask(model, query, timeout))
+
+    async def explain(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        targets: Targets = (),
+        count: int = 1,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> Ranking[Explanation]:
+        """The likeliest joint states of the targets, or of all variables, best first."""
+        query = _query(evidence, targets, Explain(count), given)
+        return cast("Ranking[Explanation]", await self._ask(model, query, timeout))
+
+    async def joint(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        targets: Targets = (),
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> JointPosterior:
+        """The posterior of each joint state of the targets."""
+        query = _query(evidence, targets, Joint(), given)
+        return cast("JointPosterior", await self._ask(model, query, timeout))
+
+    async def sample(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        targets: Targets = (),
+        count: int = 1,
+        seed: int | None = None,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> Samples:
+        """Independent, exact draws of the targets, or of all variables, from the posterior."""
+        query = _query(evidence, targets, Sample(count, seed), given)
+        return cast("Samples", await self._ask(model, query, timeout))
+
+    async def rank_tests(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        targets: Targets,
+        candidates: Targets = (),
+        costs: Mapping[Any, float] | None = None,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> Ranking[Information]:
+        """What to observe next in order to learn most about the targets, best first."""
+        query = _query(evidence, targets, RankTests(candidates, costs), given)
+        return cast("Ranking[Information]", await self._ask(model, query, timeout))
+
+    async def impact(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        targets: Targets = (),
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> Ranking[Influence]:
+        """Each observation's probability given the others, and the marginals without it."""
+        query = _query(evidence, targets, Impact(), given)
+        return cast("Ranking[Influence]", await self._ask(model, query, timeout))
+
+    async def sensitivity(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        target: str | int,
+        state: Any,
+        count: int | None = None,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> Ranking[Parameter]:
+        """The slope of P(target = state, given the evidence) in each parameter, steepest first."""
+        query = _query(evidence, [target], Sensitivity(state, count), given)
+        return cast("Ranking[Parameter]", await self._ask(model, query, timeout))
 
     async def infer_batch(
         self, model: Model, queries: Iterable[NetworkQuery], *, timeout: float | None = None
-    ) -> list[Posterior | RankoneError]:
+    ) -> list[Answer | RankoneError]:
         """The answer or the error of each of any number of queries, in order.
 
-        A query is a `Query`, or just its evidence.
+        A query is a `Query`, which may have any question, or just its evidence.
         """
         return await self._about(source_of(model), timeout).many(items_of(queries))
 
     def infer_stream(
         self, model: Model, *, timeout: float | None = None
-    ) -> AsyncStream[NetworkQuery, Posterior]:
+    ) -> AsyncStream[NetworkQuery, Answer]:
         """A stream of queries to one model, to use as a context manager."""
         return self._about(source_of(model), timeout).stream()
 
@@ -104,23 +200,53 @@ class AsyncInference(ABC):
         frame: FrameT,
         *,
         evidence: Evidence | None = None,
-        likelihoods: Likelihoods | None = None,
         targets: Targets = (),
         method: Method | str = Method.DEFAULT,
         keep: Targets = (),
         progress: ProgressOption = True,
         timeout: float | None = None,
+        **given: Unpack[Given],
     ) -> FrameT:
         """Takes a case a row, and gives a frame of the same library, row for row.
 
         Its columns are those in `keep`, `log_evidence`, a `P(NAME=STATE)` for each state of each
-        target, and `error`. `evidence` and `likelihoods` apply to every case.
+        target, and `error`. `evidence` and what else is given apply to every case.
         """
+        query = _query(evidence, targets, None, given, method)
+        return await self._frame(model, frame, query, keep, progress, timeout)
+
+    async def explain_frame(
+        self,
+        model: Model,
+        frame: FrameT,
+        *,
+        evidence: Evidence | None = None,
+        targets: Targets = (),
+        keep: Targets = (),
+        progress: ProgressOption = True,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> FrameT:
+        """As `infer_frame`, but fills in each case with its best explanation.
+
+        The columns are those in `keep`, `log_evidence`, `log_probability`, the targets and `error`.
+        """
+        query = _query(evidence, targets, Explain(), given)
+        return await self._frame(model, frame, query, keep, progress, timeout)
+
+    async def _frame(
+        self,
+        model: Model,
+        frame: FrameT,
+        query: Query,
+        keep: Targets,
+        progress: ProgressOption,
+        timeout: float | None,
+    ) -> FrameT:
         from rankone.frames import Frame  # narwhals is slow to import
 
         source, table = source_of(model), Frame(frame, name_list(keep or (), "keep", InvalidInput))
         cases = table.cases(await self._vocabulary(source, timeout), self._map)
-        query = Query(evidence, likelihoods, targets, method)
         with rows_done(progress, cases.rows) as advance:
             result: FrameT = table.result(await self._score(source, query, cases, advance, timeout))
         return result
@@ -169,7 +295,7 @@ class AsyncInference(ABC):
     def _about_grids(self, timeout: float | None) -> Asker[Grid, GridPosterior]: ...
 
     @abstractmethod
-    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Posterior]: ...
+    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Answer]: ...
 
     @abstractmethod
     async def _vocabulary(self, source: Source, timeout: float | None) -> Vocabulary: ...
@@ -195,9 +321,24 @@ class AsyncInference(ABC):
         network: bool = False,
     ) -> Description: ...
 
+    async def _ask(self, model: Model, query: Query, timeout: float | None) -> Answer:
+        return await self._about(source_of(model), timeout).one(query)
+
     def _map(self, function: Callable[[Q], A], items: Iterable[Q]) -> list[A]:
         """On as many cores as are ours to use."""
         return list(map(function, items))
+
+
+def _query(
+    evidence: Evidence | None,
+    targets: Targets,
+    question: Question | None,
+    given: Given,
+    method: Method | str = Method.DEFAULT,
+) -> Query:
+    if given and (unknown := given.keys() - Given.__annotations__.keys()):
+        raise TypeError(f"there is no argument {min(unknown)!r}")
+    return Query(evidence, targets=targets, method=method, question=question, **given)
 
 
 def _blocking(
@@ -228,8 +369,15 @@ class Inference:
     infer_grid = _blocking(AsyncInference.infer_grid)
     infer_grid_batch = _blocking(AsyncInference.infer_grid_batch)
     infer = _blocking(AsyncInference.infer)
+    explain = _blocking(AsyncInference.explain)
+    joint = _blocking(AsyncInference.joint)
+    sample = _blocking(AsyncInference.sample)
+    rank_tests = _blocking(AsyncInference.rank_tests)
+    impact = _blocking(AsyncInference.impact)
+    sensitivity = _blocking(AsyncInference.sensitivity)
     infer_batch = _blocking(AsyncInference.infer_batch)
     infer_frame = _blocking(AsyncInference.infer_frame)
+    explain_frame = _blocking(AsyncInference.explain_frame)
     infer_cases = _blocking(AsyncInference.infer_cases)
     list_models = _blocking(AsyncInference.list_models)
     get_model = _blocking(AsyncInference.get_model)
@@ -243,6 +391,6 @@ class Inference:
 
     def infer_stream(
         self, model: Model, *, timeout: float | None = None
-    ) -> Stream[NetworkQuery, Posterior]:
+    ) -> Stream[NetworkQuery, Answer]:
         """A stream of queries to one model, to use as a context manager."""
         return Stream(self._inner.infer_stream(model, timeout=timeout))

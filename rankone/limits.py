@@ -47,9 +47,9 @@ class Tally:
             raise self._limit.exceeded(subject)
 
 
-def table_size(sizes: Iterable[int]) -> int:
-    """The product of the sizes, capped just past the limit so that it never grows long."""
+def table_size(sizes: Iterable[int], most: int = ENTRIES.most) -> int:
+    """The product of the sizes, capped just past `most` so that it never grows long."""
     product = 1
     for size in sizes:
-        product = min(product * size, ENTRIES.most + 1)
+        product = min(product * size, most + 1)
     return product

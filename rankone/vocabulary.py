@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from rankone.answers import Layout, Variables
 from rankone.arguments import name_list, number_array, pairs
-from rankone.errors import InvalidEvidence
-from rankone.queries import Evidence, Likelihoods, Method, Query, Targets
+from rankone.errors import InvalidEvidence, InvalidRequest
+from rankone.queries import Allowed, Evidence, Likelihoods, Method, Query, Targets
+from rankone.questions import Question, RankTests, Sensitivity, as_question
 from rankone.texts import is_missing, listing, quote, text_of
 
 UNOBSERVED = -1
@@ -32,9 +33,16 @@ class IndexedQuery(NamedTuple):
     """A query whose names have become indices into one model's variables and states."""
 
     states: NDArray[np.int32]  # one for each variable, or UNOBSERVED
-    likelihoods: Mapping[int, NDArray[np.float64]]
+    likelihoods: Mapping[int, NDArray[np.float64]]  # allowed states are weights of 0 and 1
     targets: Layout
     method: Method
+    intervened: tuple[int, ...] = ()  # the variables whose states are set, not observed
+    question: Question | None = None  # with its names spelt as the model has them
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it asks for marginals of the model as it stands."""
+        return self.question is None and not self.intervened
 
 
 class Spellings:
@@ -90,13 +98,70 @@ class Vocabulary:
         self._layouts: dict[tuple[str, ...], Layout] = {}
 
     def index(self, query: Query) -> IndexedQuery:
-        evidence, likelihoods, targets, method = query
-        return IndexedQuery(
-            self.observed_states(evidence),
-            _NO_WEIGHTS if likelihoods is None else self.weights(likelihoods),
-            self.everything if type(targets) is tuple and not targets else self._distinct(targets),
-            method if type(method) is Method else Method.of(method),
-        )
+        evidence, likelihoods, targets, method, allowed, interventions, question = query
+        layout = self.everything
+        if type(targets) is not tuple or targets:
+            layout = self._distinct(targets)
+        states = self.observed_states(evidence)
+        weights = _NO_WEIGHTS if likelihoods is None else self.weights(likelihoods)
+        method = method if type(method) is Method else Method.of(method)
+        indexed = IndexedQuery._make((states, weights, layout, method, (), None))
+        if allowed is None and interventions is None and question is None:
+            return indexed
+        return self.extend(indexed, allowed, interventions, question)
+
+    def extend(
+        self,
+        query: IndexedQuery,
+        allowed: Allowed | None,
+        interventions: Evidence | None,
+        question: Question | None,
+    ) -> IndexedQuery:
+        """Adds the rarer parts of a query. It changes the query's states."""
+        weights, intervened = dict(query.likelihoods), []
+        for name, given in pairs(allowed, "the allowed states", InvalidEvidence):
+            variable = self.variable(name)
+            weights[variable] = weights.get(variable, 1.0) * self._indicator(variable, given)
+        for name, given in pairs(interventions, "the interventions", InvalidEvidence):
+            if (state := self.state(variable := self.variable(name), given)) != UNOBSERVED:
+                if query.states[variable] not in (UNOBSERVED, state):
+                    raise InvalidEvidence(
+                        f"{quote(self.names[variable])} is set to "
+                        f"{quote(self.states[variable][state])}, and cannot also have another state"
+                    )
+                query.states[variable] = state
+                intervened.append(variable)
+        if question is not None:
+            question = self._question(as_question(question), query)
+        return IndexedQuery(query.states, weights, *query[2:4], tuple(intervened), question)
+
+    def _indicator(self, variable: int, given: Any) -> NDArray[np.float64]:
+        weights = np.zeros(len(self.states[variable]))
+        for state in allowed_states(given, self.names[variable]):
+            weights[self.state(variable, state)] = 1
+        return weights
+
+    def _question(self, question: Question, query: IndexedQuery) -> Question:
+        targets = query.targets
+        if query.method:
+            raise InvalidRequest(
+                f"{query.method.label} gives only marginals: ask {question.name} with no method"
+            )
+        if targets is not self.everything and len(targets.spans) < len(targets.names):
+            raise InvalidRequest(f"the targets of {question.name} must all differ")
+        if isinstance(question, Sensitivity):
+            if len(targets.names) != 1:
+                raise InvalidRequest(f"sensitivity needs one target, not {len(targets.names):,}")
+            state = self.state(int(targets.variables[0]), question.state)
+            return Sensitivity(targets.states[0][state], question.count)
+        if isinstance(question, RankTests):
+            if targets is self.everything:
+                raise InvalidRequest("rank_tests needs targets, which the tests are to tell about")
+            names = [self.names[self.variable(name)] for name in question.candidates]
+            given = (question.costs or {}).items()
+            costs = {self.names[self.variable(name)]: cost for name, cost in given}
+            return RankTests(tuple(dict.fromkeys(names)), costs)
+        return question
 
     def variable(self, given: object) -> int:
         text = text_of(given)
@@ -203,6 +268,15 @@ class Vocabulary:
 
 def target_names(targets: Targets) -> tuple[str, ...]:
     return () if targets is None else name_list(targets, "the targets", InvalidEvidence)
+
+
+def allowed_states(given: Any, name: str) -> list[str]:
+    """One state may stand alone."""
+    alone = isinstance(given, str) or not isinstance(given, Iterable)
+    states = [text_of(state) for state in ([given] if alone else given) if not is_missing(state)]
+    if not states:
+        raise InvalidEvidence(f"{quote(name)} is allowed no state: list at least one")
+    return states
 
 
 def likelihood_list(given: Any, what: str) -> NDArray[np.float64]:

@@ -34,13 +34,28 @@ def seen_counts(states, sensitivity, specificity):
     return counts
 
 
-def grid_chances(grid):
-    """The chance of a mine in each cell, or None if no placement fits."""
+def _around(grid, row, column):
+    height, width = len(grid.rows), len(grid.rows[0])
+    usual = [step for step in itertools.product([-1, 0, 1], repeat=2) if any(step)]
+    cells = [(row + down, column + right) for down, right in grid.neighbours or usual]
+    if grid.wrap:
+        return [(row % height, column % width) for row, column in cells]
+    return [cell for cell in cells if 0 <= cell[0] < height and 0 <= cell[1] < width]
+
+
+def readings(grid, mines, row, column):
+    """The chance of each number that a cell shows."""
+    around, most = [mines[cell] for cell in _around(grid, row, column)], len(grid.neighbours) or 8
+    counts = seen_counts(around, *([rate] * most for rate in grid.noise or Noise()))
+    return np.append(counts, np.zeros(most))[: most + 1]
+
+
+def grid_layouts(grid):
+    """Each layout that fits, with its chance under the prior times that of the clues."""
     marks = np.array([list(row) for row in grid.rows])
-    known = (marks == "F") & grid.trust_flags
+    known = (marks == "F") & grid.trust_flags | (marks == "M")
     hidden = list(zip(*np.nonzero(np.isin(marks, [".", "F"]) & ~known), strict=True))
-    clues = list(zip(*np.nonzero(~np.isin(marks, [".", "F"])), strict=True))
-    total, chances = 0.0, np.zeros(marks.shape)
+    clues = list(zip(*np.nonzero(np.char.isdigit(marks)), strict=True))
     for placement in itertools.product([0, 1], repeat=len(hidden)):
         mines = known.astype(int)
         for cell, mine in zip(hidden, placement, strict=True):
@@ -48,16 +63,20 @@ def grid_chances(grid):
         if grid.mines is None:
             weight = math.prod(grid.density if mine else 1 - grid.density for mine in placement)
         else:
-            weight = float(mines.sum() == grid.mines)
-        for row, column in clues:
+            weight = (mines.sum() == grid.mines) / math.comb(len(hidden), sum(placement))
+        for cell in clues:
             if weight:
-                window = mines[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-                around = sorted(window.ravel())[1:]  # without the clue itself
-                counts = seen_counts(around, *([rate] * 8 for rate in grid.noise or Noise()))
-                weight *= np.append(counts, np.zeros(9))[int(marks[row, column])]
-        total += weight
-        chances += weight * mines
-    return chances.ravel() / total if total else None
+                weight *= np.append(readings(grid, mines, *cell), np.zeros(9))[int(marks[cell])]
+        if weight:
+            yield mines, weight
+
+
+def grid_chances(grid):
+    """The chance of a mine in each cell, or None if no placement fits."""
+    if not (layouts := list(grid_layouts(grid))):
+        return None
+    mines, weights = zip(*layouts, strict=True)
+    return np.average(mines, axis=0, weights=weights).ravel()
 
 
 def _each(rates, count):
@@ -103,14 +122,21 @@ def full_table(node, sizes):
     return np.reshape(rows, shape)
 
 
-def field_marginals(sizes, scopes, tables, evidence, likelihoods):
-    """All marginals end to end and the log of the sum, or None if the sum is zero."""
+def field_joint(sizes, scopes, tables, evidence, likelihoods):
+    """The product of all the factors and the evidence."""
     everything, joint = list(range(len(sizes))), np.ones(sizes)
     factors = list(zip(scopes, tables, strict=True))
     factors += [([v], np.eye(sizes[v])[state]) for v, state in enumerate(evidence) if state >= 0]
     for scope, table in factors + [([v], weights) for v, weights in likelihoods.items()]:
         table = np.reshape(table, [sizes[variable] for variable in scope])
         joint = np.einsum(joint, everything, table, list(scope), everything)
+    return joint
+
+
+def field_marginals(sizes, scopes, tables, evidence, likelihoods):
+    """All marginals end to end and the log of the sum, or None if the sum is zero."""
+    everything = list(range(len(sizes)))
+    joint = field_joint(sizes, scopes, tables, evidence, likelihoods)
     if not joint.sum():
         return None
     marginals = [np.einsum(joint, everything, [variable]) for variable in everything]

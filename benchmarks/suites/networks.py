@@ -88,7 +88,7 @@ def _network(
     references = or_reversed({peer: own.outcomes for peer, own in theirs.items()}, network, queries)
     fastest = min(own.mean for own in theirs.values())
     shafer_shenoy = theirs[peers.SHAFER_SHENOY].mean
-    circuit = knowledge.marginals(network, warm_up, queries, settings.pick(20, 3))
+    circuit = knowledge.answers(network, warm_up, queries, settings.pick(20, 3))
     if isinstance(circuit, str):
         yield f"{name}: {circuit}"
     else:

@@ -15,8 +15,9 @@ MAX_CHARACTERS = 32 << 20
 
 _HEADER = re.compile(r"(\d{1,9})\s*[x×]\s*(\d{1,9})\s*[x×]\s*(\d{1,9})", re.IGNORECASE)
 _SEPARATOR = re.compile(r"\s*[,;|]\s*|\s+")
-_NOT_A_MARK = re.compile(r"[^0-8.FH?X#]")
-_OTHER_LETTER = re.compile(r"[^\W\d_fhx]", re.IGNORECASE)
+_NOT_A_MARK = re.compile(r"[^0-8.FSMH?X#]")
+_OTHER_LETTER = re.compile(r"[^\W\d_fhmsx]", re.IGNORECASE)
+_MARKS = ". (hidden), 0 to 8, F (flag), S (known safe) and M (known mine)"
 _TO_HIDDEN = str.maketrans("H?X#", "....")
 
 
@@ -52,7 +53,7 @@ def parse_board(text: str) -> Board:
                 where = "the header gives" if header else "the first row has"
                 raise InvalidInput(f"line {number} has {len(rows[-1])} cells, but {where} {width}")
     if not rows:
-        raise InvalidInput("there is no board: expected rows of . (hidden), 0 to 8 and F (flag)")
+        raise InvalidInput("there is no board: expected rows of " + _MARKS)
     if header and len(rows) != header[1]:
         raise InvalidInput(f"the board has {len(rows)} rows, but the header gives {header[1]}")
     _check_one_notation("".join(rows))
@@ -60,15 +61,11 @@ def parse_board(text: str) -> Board:
 
 
 def hidden_cells(rows: Sequence[str]) -> NDArray[np.bool_]:
-    """Which cells are not revealed, flagged ones included."""
-    return _marked(rows, ".F")
+    """Which cells are not revealed, flagged and known ones included."""
+    return marked(rows, ".FSM")
 
 
-def flagged_cells(rows: Sequence[str]) -> NDArray[np.bool_]:
-    return _marked(rows, "F")
-
-
-def _marked(rows: Sequence[str], marks: str) -> NDArray[np.bool_]:
+def marked(rows: Sequence[str], marks: str) -> NDArray[np.bool_]:
     cells = np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
     return np.isin(cells, list(marks.encode()))
 
@@ -93,8 +90,7 @@ def _cells(line: str, number: int) -> str:
     row = "".join(cells)
     if stray := _NOT_A_MARK.search(row):
         raise InvalidInput(
-            f"line {number}, cell {stray.start() + 1}: {stray.group()!r} is none of"
-            " . (hidden), 0 to 8 and F (flag)"
+            f"line {number}, cell {stray.start() + 1}: {stray.group()!r} is none of {_MARKS}"
         )
     return row
 

@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Unpack
 
-from rankone.answers import Cost, GridPosterior, ModelInfo, Posterior
+from rankone.answers import Cost, GridPosterior, ModelInfo
 from rankone.cases import Cases, Scores
 from rankone.inference import Asker, AsyncInference, Description, Inference
 from rankone.messages.models import read_info
 from rankone.network import Network
 from rankone.queries import Grid, NetworkQuery, Query
+from rankone.results import Answer
 from rankone.sources import Source
 from rankone.v1 import inference_pb2 as pb
 from rankone.vocabulary import Vocabulary
@@ -105,7 +106,7 @@ class AsyncClient(AsyncInference):
 
         return RemoteAsker(self._transport, codec, timeout)
 
-    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Posterior]:
+    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Answer]:
         known = self._known(source.key)
 
         async def codec() -> PackedCodec:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from rankone.files import whole_file
 from rankone.queries import Method
+from rankone.results import Parameter
+from rankone.texts import printable
 from rankone_client.boards import hidden_cells
 from rankone_client.palette import INK, RISK_COLOURS, percent
 from rankone_client.replay.experiment import Curves
@@ -27,6 +29,7 @@ _STYLES = {
 _ROUNDING = 1e-16
 _WINDOW = 15  # steps over which the jitter of the clock is smoothed
 _MOST_LABELLED = 50  # cells along a side of a board whose text is still legible
+_LONGEST_LABEL = 120
 
 
 def plot_replay(curves: Mapping[Method, Curves], title: str, path: Path) -> None:
@@ -95,6 +98,27 @@ def plot_grid(
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(title=title, xlabel="Column", ylabel="Row")
     figure.colorbar(image, label="Chance of a mine (%)", shrink=0.8)
+    _save(figure, path)
+
+
+def plot_tornado(parameters: Sequence[Parameter], title: str, path: Path) -> None:
+    """The steepest on top, with those that raise the posterior to the right."""
+    shown = parameters[:_MOST_LABELLED]
+    labels = [printable(f"{own.description[:_LONGEST_LABEL]} = {own.value:.3g}") for own in shown]
+    inches = 6 + 0.08 * max(map(len, labels), default=0), 1.4 + 0.28 * len(shown)
+    axes = (figure := Figure(figsize=inches, layout="constrained")).subplots()
+    slopes = [own.derivative for own in shown]
+    axes.barh(
+        range(len(shown)), slopes, color=["#D55E00" if own > 0 else "#0072B2" for own in slopes]
+    )
+    axes.set_yticks(range(len(shown)), labels, parse_math=False)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    axes.set(
+        xlabel="Change in the posterior for each unit of the parameter",
+        ylim=(len(shown) - 0.4, -0.6),
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(title, parse_math=False)
     _save(figure, path)
 
 

@@ -3,21 +3,22 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from rankone import machine
 from rankone.answers import Cost, GridPosterior, ModelInfo, Posterior
 from rankone.arguments import real, seconds, whole
 from rankone.cases import Cases, Parts, Scores
-from rankone.errors import InvalidInput, ModelNotFound, RankoneError
+from rankone.errors import ImpossibleEvidence, InvalidInput, ModelNotFound, OverBudget, RankoneError
 from rankone.inference import Asker, AsyncInference, Description, Inference
 from rankone.network import Network
 from rankone.queries import (
     Evidence,
+    Given,
     Grid,
-    Likelihoods,
     Method,
     NetworkQuery,
     Query,
@@ -25,12 +26,13 @@ from rankone.queries import (
     as_grid,
     as_query,
 )
+from rankone.results import Answer
 from rankone.sources import Model as AnyModel
 from rankone.sources import Source, source_of
 from rankone.streams import A, Q
 from rankone.vocabulary import Vocabulary
 from rankone_kernels.askers import LocalAsker, each_alone
-from rankone_kernels.budget import DEFAULT_WORK, Budget
+from rankone_kernels.budget import DEFAULT_WORK, UNRESERVED_BYTES, Budget
 from rankone_kernels.catalogue import Catalogue
 from rankone_kernels.grids.small_boards import answer_small_boards
 from rankone_kernels.grids.solving import grid_work, infer_grids
@@ -42,6 +44,7 @@ from rankone_kernels.queries.cost import cost_and_plan
 from rankone_kernels.workers import Workers
 
 _SMALL_WORK = 1e7  # a table of cases that takes less is left to one thread
+_BRIEF_WORK = 2e6
 
 
 class Engine(Inference):
@@ -90,15 +93,19 @@ class Engine(Inference):
         model: AnyModel,
         evidence: Evidence | None = None,
         *,
-        likelihoods: Likelihoods | None = None,
         targets: Targets = (),
         method: Method | str = Method.DEFAULT,
         timeout: float | None = None,
+        **given: Unpack[Given],
     ) -> Posterior:
         """The posterior marginals of the targets, or of all variables."""
+        if given:
+            return super().infer(
+                model, evidence, targets=targets, method=method, timeout=timeout, **given
+            )
         # A coroutine would take as long as a small query does.
-        query = Query._make((evidence, likelihoods, targets, method))
-        return self._inner.answer(source_of(model), timeout, query)
+        query = Query._make((evidence, None, targets, method, None, None, None))
+        return self._inner.answer(source_of(model), timeout, query)  # type: ignore[return-value]
 
 
 def _bytes(given: int | str | None, share: int) -> int:
@@ -127,6 +134,9 @@ class _InProcess(AsyncInference):
         self, budget: Budget, folder: Path | None, cached: int, timeout: float | None
     ) -> None:
         self._budget, self._timeout = budget, timeout
+        # So little is done on the caller's own thread, since starting another would take as long.
+        work, memory = min(budget.work, _BRIEF_WORK), min(budget.memory, UNRESERVED_BYTES)
+        self._brief = Budget(work, memory, provisional=True)
         self._new_catalogue = partial(Catalogue, folder, cached)
         self._models = self._new_catalogue()
 
@@ -146,7 +156,7 @@ class _InProcess(AsyncInference):
         workers = self._workers(None)
         workers.run(self._model(source, workers).prepare)
 
-    def answer(self, source: Source, timeout: float | None, query: NetworkQuery) -> Posterior:
+    def answer(self, source: Source, timeout: float | None, query: NetworkQuery) -> Answer:
         model = self._models.held(source.key)
         workers = None
         if model is None:
@@ -154,13 +164,16 @@ class _InProcess(AsyncInference):
         indexed = model.vocabulary.index(as_query(query))
         if (answer := answer_instantly(model, indexed, self._budget)) is not None:
             return answer
+        if model.setup_work < self._brief.work:
+            with suppress(OverBudget, ImpossibleEvidence):  # a conflict is worth the whole budget
+                return _only(answer_all(model, [indexed], self._brief))
         return _only((workers or self._workers(timeout)).run(partial(answer_all, model, [indexed])))
 
-    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Posterior]:
-        def many(queries: Iterable[NetworkQuery]) -> list[Posterior | RankoneError]:
+    def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Answer]:
+        def many(queries: Iterable[NetworkQuery]) -> list[Answer | RankoneError]:
             model = self._model(source, workers := self._workers(timeout))
 
-            def solve(indexed: Sequence[Any]) -> list[Posterior | RankoneError]:
+            def solve(indexed: Sequence[Any]) -> list[Answer | RankoneError]:
                 return workers.deal(
                     partial(answer_all, model), indexed, model.keeper.query_work * len(indexed)
                 )
@@ -193,7 +206,7 @@ class _InProcess(AsyncInference):
         model = self._model(source, workers := self._workers(timeout))
         indexed = model.vocabulary.index(shared)
         scores, parts = (
-            Scores(indexed.targets, cases.rows, model.id),
+            Scores(indexed, cases.rows, model.id),
             Parts(cases, indexed.targets, advance),
         )
 

@@ -19,12 +19,14 @@ import numpy as np
 from rankone_kernels.native.jit import Array, Ints, Records, record
 
 PLAIN, SUM, TOTAL, CAPPED, MAXIMUM = range(5)
+# What becomes of a variable. An order takes them in these tiers, as far as it can afford to.
+SUMMED, MAXIMISED, MAXIMISED_LAST = range(3)
 ABSENT = -1  # stands for a variable that has only one state left, and so needs no axis
 
 # An encoding sets the fields of the first line of each record. The rest are for plans.
 # fmt: off
 VARIABLE = record(
-    kind=np.int32, size=np.int32,
+    kind=np.int16, role=np.int16, size=np.int32,
     members=np.int32,  # factors that have it
     reach=np.int32,  # the sum of their largest contributions
     slot=np.int32,  # scratch

@@ -1,8 +1,14 @@
 """A network made ready for queries."""
 
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from rankone.answers import ModelInfo
+from rankone.errors import InvalidRequest
 from rankone.limits import VARIABLES
 from rankone.network import Network
 from rankone.sources import Source
@@ -11,8 +17,8 @@ from rankone.v1 import inference_pb2 as pb
 from rankone.vocabulary import Vocabulary
 from rankone_kernels.budget import Budget
 from rankone_kernels.encodings.chain import chain_entries
-from rankone_kernels.encodings.factor_graph import build_graph, chained_factors
-from rankone_kernels.encodings.families import families_of
+from rankone_kernels.encodings.factor_graph import FactorGraph, build_graph, chained_factors
+from rankone_kernels.encodings.families import Family, families_of
 from rankone_kernels.encodings.gate import Gate
 from rankone_kernels.execution.chooser import KEPT_TRIPLES, CircuitKeeper
 from rankone_kernels.planning.cache import PlanCache
@@ -26,12 +32,26 @@ _AXIS_BYTES = 250  # while planning
 _BUILDING = "building this model"
 
 
+class Rewriting(NamedTuple):
+    """A model's families in another form. New variables come after the model's own."""
+
+    sizes: list[int]
+    families: list[Family]
+
+
+class _Variant(NamedTuple):
+    rewriting: Rewriting
+    graph: FactorGraph
+    nbytes: int
+
+
 class Model:
     """It keeps plans and a circuit, never answers. Any number of threads may query it at once."""
 
     def __init__(self, network: Network, budget: Budget, model_id: str = "") -> None:
         """The network must not change afterwards."""
         self.network, self.id = network, model_id
+        self.key = b""  # tells its variants apart
         nodes = list(network.nodes.values())
         structure = structure_of(nodes, network.factors, budget.check_cancelled)
         held = _built_bytes(structure) + _NODE_BYTES * len(nodes)
@@ -50,7 +70,7 @@ class Model:
             gates = [
                 own.distribution for own in self.families if isinstance(own.distribution, Gate)
             ]
-            self.gates = len(gates)
+            self.gates, self.given_entries = len(gates), max(structure.entries, len(factors.values))
             self.max_rank = max((gate.rule.shape[1] for gate in gates), default=0)
             self.keeper = self._keeper(sum(map(chain_entries, gates)), rest)
         self.plans = PlanCache(min(16 * held, _MOST_PLAN_BYTES))
@@ -59,6 +79,42 @@ class Model:
     def prepare(self, budget: Budget) -> None:
         """Does now what would otherwise wait until queries had shown it to be worth its time."""
         self.keeper.build(budget)
+
+    @cached_property
+    def has_noisy_gates(self) -> bool:
+        forms = (family.distribution for family in self.families)
+        return any(isinstance(form, Gate) and form.is_noisy for form in forms)
+
+    def variant(self, key: bytes, rewrite: Callable[[], Rewriting], budget: Budget) -> "Model":
+        """The model with other families, which `key` names. It has no kept circuit."""
+        key = self.key + key
+        if (found := self.plans.get(key)) is None:
+            with budget.setting_aside(2 * self.planning_bytes, "rewriting this model"):
+                rewriting = rewrite()
+                graph = build_graph(*rewriting, self.graph.is_field, budget.check_cancelled)
+            nbytes = len(key) + 2 * graph.factors.values.nbytes + 100 * len(graph.factors.axes)
+            self.plans.keep(key, found := _Variant(rewriting, graph, nbytes))
+        model = copy.copy(self)
+        model.key, model.graph, model.families = key, found.graph, found.rewriting.families
+        model.sizes = np.array(found.rewriting.sizes, np.int64)
+        model.starts = found.graph.starts[: len(model.sizes) + 1]
+        model.keeper = CircuitKeeper(None, model.starts, self.setup_work)
+        model.planning_bytes = max(self.planning_bytes, 2 * found.nbytes)
+        return model
+
+    def intervened(self, variables: tuple[int, ...], budget: Budget) -> "Model":
+        """With these variables cut from their parents, and every state of theirs at weight 1."""
+        if not variables:
+            return self
+        if self.graph.is_field:
+            raise InvalidRequest("a Markov field has no parents to cut, and so no interventions")
+
+        def rewrite() -> Rewriting:
+            cut = {node: Family(node, [], np.ones(self.sizes[node])) for node in variables}
+            families = [cut.get(family.node, family) for family in self.families]
+            return Rewriting(self.sizes.tolist(), families)
+
+        return self.variant(b"do %a;" % sorted(set(variables)), rewrite, budget)
 
     def info(self, name: str = "") -> ModelInfo:
         parents = {node.name: tuple(node.parents) for node in self.network.nodes.values()}

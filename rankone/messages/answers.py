@@ -1,6 +1,7 @@
 """Stats, errors and the answers to cases as messages."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from grpc import StatusCode
@@ -36,16 +37,9 @@ def write_stats(stats: Stats) -> pb.Stats:
 
 
 def read_stats(stats: pb.Stats) -> Stats:
-    return Stats(
-        stats.max_table_size,
-        stats.total_table_size,
-        stats.decomposed_nodes,
-        stats.max_rank,
-        stats.compute_seconds,
-        _METHODS[stats.method],
-        stats.approximate,
-        stats.route,
-    )
+    sizes = stats.max_table_size, stats.total_table_size, stats.decomposed_nodes, stats.max_rank
+    how = _METHODS[stats.method], stats.approximate, stats.route
+    return Stats._make((*sizes, stats.compute_seconds, *how))
 
 
 def write_error(error: RankoneError) -> pb.Error:
@@ -78,7 +72,14 @@ def write_scores(scores: Scores) -> bytes:
     for error, rows in scores.failed_rows():
         failure = rest.failures.add(error=write_error(error))
         wire.fill(failure, failure.ROWS_FIELD_NUMBER, rows, "<u4")
-    return b"".join([*_columns(scores), rest.SerializeToString()])
+    if not scores.explains:
+        return b"".join([*_columns(scores), rest.SerializeToString()])
+    wire.fill(rest, rest.LOG_PROBABILITY_FIELD_NUMBER, scores.log_probability)
+    layout = scores.layout
+    for name, states, codes in zip(layout.names, layout.states, scores.states(), strict=True):
+        column = rest.explanations.add(variable=name, labels=states)
+        wire.fill(column, column.CODES_FIELD_NUMBER, codes, "<i4")
+    return rest.SerializeToString()
 
 
 def _columns(scores: Scores) -> Iterator[bytes | memoryview]:
@@ -93,8 +94,11 @@ def _columns(scores: Scores) -> Iterator[bytes | memoryview]:
 def read_scores(response: pb.InferCasesResponse, scores: Scores, rows: slice) -> None:
     """Fills in some rows. The caller has checked that the model's id is that of the scores."""
     scores.log_evidence[rows] = np.asarray(response.log_evidence)
-    for numbers, column in zip(scores.probabilities, response.columns, strict=True):
-        numbers[rows] = np.asarray(column.probabilities)
+    columns: list[Any] = [column.probabilities for column in response.columns]
+    if scores.explains:
+        columns = [response.log_probability, *(column.codes for column in response.explanations)]
+    for numbers, column in zip(scores.numbers[1:], columns, strict=True):
+        numbers[rows] = np.asarray(column)
     for failure in response.failures:
         scores.fail(rows.start + np.asarray(failure.rows, np.int64), read_error(failure.error))
     if response.HasField("stats"):

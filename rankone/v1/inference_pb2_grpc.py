@@ -112,7 +112,7 @@ class InferenceServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Infer(self, request, context):
-        """The posterior marginals of one network under one set of evidence.
+        """One question to one network: by default, its posterior marginals.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

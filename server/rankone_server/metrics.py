@@ -93,6 +93,9 @@ REQUESTS = _Counts(
 QUERIES = _Counts(
     "rankone_queries", "Queries answered or refused, each item apart.", ["rpc", "model", "code"]
 ).series
+QUESTIONS = _Counts(
+    "rankone_questions", "Queries to networks for more than marginals.", ["question", "code"]
+).series
 CACHE_REQUESTS = _Counts(
     "rankone_model_cache_requests", "Look-ups of inline models and their ids.", ["result"]
 ).series
@@ -109,6 +112,9 @@ QUEUE_SECONDS = _Histograms(
 ).series
 COMPUTE_SECONDS = _Histograms(
     "rankone_compute_duration_seconds", "Time in the engine of a query.", ["method"], _SECONDS
+).series
+QUESTION_SECONDS = _Histograms(
+    "rankone_question_duration_seconds", "Time in the engine of those.", ["question"], _SECONDS
 ).series
 TABLE_SIZE = _Histograms(
     "rankone_max_table_size", "Entries of a query's largest table.", ["method"], _ENTRIES

@@ -31,7 +31,7 @@ IMPOSSIBLE = {"rain": "false", "puddle": "true"}
 
 
 def test_a_grid_comes_back_in_its_shape(asker):
-    probabilities, stats = asker.infer_grid(BOARD)
+    probabilities, stats, *_ = asker.infer_grid(BOARD)
     assert_allclose(probabilities, BOARD_ANSWER)
     assert (stats.method, stats.approximate) == (Method.DEFAULT, False)
 

@@ -49,7 +49,7 @@ def test_networks(stub, kind, seed):
 def test_boards(stub, noisy, method):
     random, batch = np.random.default_rng(100 + method), pb.BatchInferGridRequest()
     grids = [small_grid(random, noisy) for _ in range(25)]
-    for rows, mines, density, rates, trust, _ in grids:
+    for rows, mines, density, rates, trust, *_ in grids:
         noise = rates._asdict() if rates else {}
         batch.requests.add(
             rows=rows, mines=mines, density=density, noise=noise, trust_flags=trust, method=method

@@ -113,7 +113,7 @@ def service_options(command: Command) -> Command:
         server_options = [f"{flag(name)}={value}" for name, value in own.items()]
         command(service=Service(target, timeout, security, server_options), **options)
 
-    return _with_options(run, _SERVICE_OPTIONS)
+    return with_options(run, _SERVICE_OPTIONS)
 
 
 def noise_options(command: Command) -> Command:
@@ -129,7 +129,18 @@ def noise_options(command: Command) -> Command:
         rate("--sensitivity", help="The chance that a clue counts a mine."),
         rate("--specificity", help="The chance that a clue does not count a safe cell."),
     )
-    return _with_options(run, rates)
+    return with_options(run, rates)
+
+
+def check_figure(path: Path | None, *inputs: Path) -> None:
+    """Of `--plot`, before any work is done."""
+    if path is None:
+        return
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("it must end in .png, .svg or .pdf.", param_hint="--plot")
+    require("matplotlib", "--plot")
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise click.UsageError(f"--plot would overwrite the input {path}.")
 
 
 def require(module: str, purpose: str) -> None:
@@ -142,7 +153,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _with_options(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
+def with_options(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
     for option in reversed(options):
         command = option(command)
     return command

@@ -44,7 +44,7 @@ class Scoring:
         if keep := cases.kept if isinstance(cases, CaseFile) else []:
             terminal.note(f"Copied to the output, and not evidence: {listing(keep)}")
         if not as_json:
-            output.write(csv_header(keep, layout))
+            output.write(csv_header(keep, layout, self.shared.question is not None))
         gc.set_threshold(_YOUNG_OBJECTS)
         count = failed = empty = 0
         rows = 1 + _BLOCK_CELLS // (layout.size + len(self.vocabulary.names) + len(keep))

@@ -58,7 +58,7 @@ def _play_step(
         grid = game.grid(step, exact_total=False, method=method)
         start = time.perf_counter()
         try:
-            probabilities, stats = client.infer_grid(grid)
+            probabilities, stats, *_ = client.infer_grid(grid)
         except (OverBudget, PrecisionLost, ImpossibleEvidence) as error:
             latency = time.perf_counter() - start
             size = error.metadata.get("max_table_size")

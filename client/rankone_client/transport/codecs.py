@@ -18,6 +18,7 @@ from rankone.errors import (
     ImpossibleEvidence,
     InvalidEvidence,
     InvalidInput,
+    InvalidRequest,
     ModelNotFound,
     OverBudget,
     PrecisionLost,
@@ -25,11 +26,14 @@ from rankone.errors import (
 )
 from rankone.messages.answers import read_stats
 from rankone.messages.queries import write_grid, write_named, write_packed
+from rankone.messages.questions import numbers_bytes, read_answer
 from rankone.queries import Grid, NetworkQuery, as_grid, as_query
+from rankone.questions import Question
+from rankone.results import Answer
 from rankone.sources import Source
 from rankone.streams import A, Q
 from rankone.v1 import inference_pb2 as pb
-from rankone.vocabulary import Vocabulary
+from rankone.vocabulary import IndexedQuery, Vocabulary
 
 _VERDICTS = (InvalidInput, ImpossibleEvidence, PrecisionLost, OverBudget)
 _MOST_CARRIES = 32
@@ -70,15 +74,20 @@ class GridCodec(Codec[Grid, GridPosterior]):
     batch_type = pb.BatchInferGridRequest
     stream_type = pb.StreamInferGridRequest
 
-    def _write(self, query: Grid, request: pb.InferGridRequest) -> tuple[int, int]:
+    def _write(self, query: Grid, request: pb.InferGridRequest) -> tuple[Grid, int]:
         write_grid(grid := as_grid(query), request)
-        rows = grid.rows
-        height = len(rows)
-        return height, 8 * height * len(rows[0]) if height else 0
+        cells = len(grid.rows) * len(grid.rows[0]) if grid.rows else 0
+        return grid, cells * (8 + (grid.sample.count if grid.sample else 0))
 
-    def read(self, shape: int, response: pb.InferGridResponse) -> GridPosterior:
-        probabilities = np.asarray(response.probabilities).reshape(shape, -1)
-        return GridPosterior(probabilities, read_stats(response.stats))
+    def read(self, shape: Grid, response: pb.InferGridResponse) -> GridPosterior:
+        chances = np.asarray(response.probabilities).reshape(len(shape.rows), -1)
+        clues = samples = None
+        if shape.next_clues:
+            clues = np.array([own.probabilities[:] for own in response.next_clues])
+        if shape.sample:
+            samples = np.asarray(response.samples).astype(bool).reshape(-1, *chances.shape)
+        stats = read_stats(response.stats)
+        return GridPosterior._make((chances, stats, response.log_evidence, clues, samples))
 
 
 class Schema:
@@ -116,7 +125,7 @@ class _Mismatch(RankoneError):
     """The query or its answer does not fit the remembered variables."""
 
 
-class _NetworkCodec(Codec[NetworkQuery, Posterior]):
+class _NetworkCodec(Codec[NetworkQuery, Answer]):
     rpc = "Infer"
     request_type = pb.InferRequest
     batch_type = pb.BatchInferRequest
@@ -134,27 +143,29 @@ class _NetworkCodec(Codec[NetworkQuery, Posterior]):
 class PackedCodec(_NetworkCodec):
     """Indices both ways, and the model in full."""
 
-    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[Layout, int]:
+    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[IndexedQuery, int]:
         vocabulary = self._schema.vocabulary
         try:
             indexed = vocabulary.index(as_query(query))
-        except InvalidEvidence as error:
+        except (InvalidEvidence, InvalidRequest) as error:
             if self._source.content is not None:
                 raise
             # The server knows a served model's current version, and words the error if it is one.
             raise _Mismatch(str(error)) from None
         write_packed(indexed, vocabulary, request)
-        return indexed.targets, 8 * indexed.targets.size
+        return indexed, numbers_bytes(indexed.question, indexed.targets)
 
-    def read(self, shape: Layout, response: pb.InferResponse) -> Posterior:
+    def read(self, shape: IndexedQuery, response: pb.InferResponse) -> Answer:
         model_id = self._schema.model_id
         if response.model_id != model_id:
             raise _Mismatch("another version answered")
+        if shape.question:
+            return read_answer(shape.question, shape.targets, response)
         probabilities = np.asarray(response.probabilities)
         stats = read_stats(response.stats)
-        return Posterior(shape, probabilities, response.log_evidence, model_id, stats)
+        return Posterior(shape.targets, probabilities, response.log_evidence, model_id, stats)
 
-    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Posterior] | None:
+    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Answer] | None:
         may_be_swapped = (
             self._source.content is None
             and isinstance(error, _VERDICTS)
@@ -176,7 +187,7 @@ class CachedCodec(PackedCodec):
         else:
             request.model = self._schema.model_id
 
-    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Posterior] | None:
+    def fallback(self, error: RankoneError) -> Codec[NetworkQuery, Answer] | None:
         return self._resend if isinstance(error, ModelNotFound) else super().fallback(error)
 
     @cached_property
@@ -188,13 +199,17 @@ class CachedCodec(PackedCodec):
 class NamedCodec(_NetworkCodec):
     """Names both ways: slower, and right on whichever version of the model answers."""
 
-    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[None, int]:
-        write_named(as_query(query), self._schema.vocabulary, request)
-        return None, 64 * (len(request.targets) or len(self._schema.vocabulary.names))
+    def _write(self, query: NetworkQuery, request: pb.InferRequest) -> tuple[Question | None, int]:
+        write_named(query := as_query(query), self._schema.vocabulary, request)
+        return query.question, 64 * (len(request.targets) or len(self._schema.vocabulary.names))
 
-    def read(self, shape: None, response: pb.InferResponse) -> Posterior:
+    def read(self, shape: Question | None, response: pb.InferResponse) -> Answer:
         if response.model_id != self._schema.model_id:
             self._known.schema = None
+        if shape:
+            targets = response.targets
+            layout = Layout([own.name for own in targets], [tuple(own.states) for own in targets])
+            return read_answer(shape, layout, response)
         marginals = response.marginals
         return Posterior(
             Layout([own.variable for own in marginals], [tuple(own.states) for own in marginals]),

@@ -32,14 +32,15 @@ class TableCall:
             known,
             timeout,
         )
-        self._model_id, self._layout = schema.model_id, schema.vocabulary.index(shared).targets
+        self._model_id, self._indexed = schema.model_id, schema.vocabulary.index(shared)
+        self._layout = self._indexed.targets
         self._vocabulary, self._shared = schema.vocabulary, pb.InferRequest()
         named = () if self._layout is schema.vocabulary.everything else self._layout.names
         write_named(shared._replace(targets=named), schema.vocabulary, self._shared)
 
     async def score(self, cases: Cases, advance: Callable[[int], object]) -> Scores:
         scores, parts = (
-            Scores(self._layout, cases.rows, self._model_id),
+            Scores(self._indexed, cases.rows, self._model_id),
             Parts(cases, self._layout, advance),
         )
         for rows in parts:

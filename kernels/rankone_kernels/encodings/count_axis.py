@@ -26,5 +26,6 @@ def add_count_axis(
         count = factors.add_variable(gate.rule.shape[1], MAXIMUM if gate.maximum else CAPPED)
         factors.add([node, count], gate.rule, sink=True)
     for parent, link in zip(parents, gate.links, strict=True):
-        factors.add([parent, count], link)
+        # Only the bounds of `explaining.py` have links that also depend on the node.
+        factors.add([parent, node, count] if link.ndim == 3 else [parent, count], link)
     return factors.sizes[count]

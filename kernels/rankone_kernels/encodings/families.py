@@ -47,7 +47,7 @@ def _weights(values: Numbers, shape: Sequence[int], what: str) -> Floats:
     return array.reshape(shape)
 
 
-def _rows(values: Numbers, shape: Sequence[int], what: str) -> Floats:
+def normalised(values: Numbers, shape: Sequence[int], what: str) -> Floats:
     table = _weights(values, shape, what)
     sums = table.clip(max=2).sum(axis=-1, keepdims=True)
     if (errors := np.abs(sums - 1)).max() > ROW_TOLERANCE:
@@ -90,7 +90,7 @@ def _count_gate(node: Node, count: Count, sizes: list[int], size: int) -> Gate:
         links.append(noise_matrix(*rates) if states == 2 else np.eye(states))
     if count.by_count is not None:
         return capped(
-            links, _rows(count.by_count, [reach + 1, size], f"by_count of {node.name!r}").T
+            links, normalised(count.by_count, [reach + 1, size], f"by_count of {node.name!r}").T
         )
     if node.is_plain_sum:
         if size != reach + 1:
@@ -111,12 +111,12 @@ def _max_gate(node: Node, rule: NoisyMax, sizes: list[int], size: int) -> Gate:
         raise InvalidModel(f"{node.name!r} has {len(sizes)} parents, but {len(rule.links)} links")
     order = slice(None, None, -1 if rule.descending or node.first_is_on else 1)
     links = [
-        _rows(link, [states, size], f"the link from {parent!r} to {node.name!r}")[:, order]
+        normalised(link, [states, size], f"the link from {parent!r} to {node.name!r}")[:, order]
         for parent, states, link in zip(node.parents, sizes, rule.links, strict=True)
     ]
     leak = np.eye(1, size)[0]
     if len(rule.leak):
-        leak = _rows(rule.leak, [size], f"the leak of {node.name!r}")[order]
+        leak = normalised(rule.leak, [size], f"the leak of {node.name!r}")[order]
     by_maximum = np.tri(size, k=-1) * leak[:, None] + np.diag(leak.cumsum())
     return Gate(links, by_maximum[order], maximum=True)
 
@@ -138,14 +138,15 @@ def _in_given_order(gate: Gate, node: Node, parents: list[Node]) -> Gate:
         for link, parent in zip(gate.links, parents, strict=True)
     ]
     has_own_rows = isinstance(node.distribution, Count) and node.distribution.by_count is not None
-    return Gate(links, gate.rule[::-1] if node.first_is_on and not has_own_rows else gate.rule)
+    rule = gate.rule[::-1] if node.first_is_on and not has_own_rows else gate.rule
+    return gate._replace(links=links, rule=rule)
 
 
 def _distribution(node: Node, parents: list[Node], sizes: list[int], size: int) -> Floats | Gate:
     rule = node.distribution
     assert rule is not None
     if isinstance(rule, Table):
-        table = _rows(rule.values, [*sizes, size], f"the table of {node.name!r}")
+        table = normalised(rule.values, [*sizes, size], f"the table of {node.name!r}")
         return recognise(table) or table
     if isinstance(rule, NoisyMax):
         return _max_gate(node, rule, sizes, size)

@@ -15,6 +15,12 @@ class Gate(NamedTuple):
     links: list[Floats]  # for each parent, [its state, its contribution]
     rule: Floats  # [the node's state, the combined count]; a sum is capped at the last column
     maximum: bool = False
+    counts_down: bool = False  # its contributions and sums run from the node's highest to 0
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether some parent's state leaves its contribution to chance."""
+        return not all(map(is_certain, self.links))
 
     @property
     def reach(self) -> int:
@@ -31,6 +37,10 @@ class Gate(NamedTuple):
         return self.rule[:, np.arange(self.reach + 1).clip(max=self.rule.shape[1] - 1)]
 
 
+def is_certain(link: Floats) -> bool:
+    return bool(np.count_nonzero(link) == len(link))
+
+
 def noise_matrix(sensitivity: float, specificity: float) -> Floats:
     """[whether the input is on, whether it is counted]"""
     return np.array([[specificity, 1 - specificity], [1 - sensitivity, sensitivity]])
@@ -44,7 +54,7 @@ def capped(links: list[Floats], by_sum: Floats) -> Gate:
     up, down = changes[-1] + 2, by_sum.shape[1] - changes[0]
     if up <= down:
         return Gate(links, by_sum[:, :up])
-    return Gate([link[:, ::-1] for link in links], by_sum[:, ::-1][:, :down])
+    return Gate([link[:, ::-1] for link in links], by_sum[:, ::-1][:, :down], counts_down=True)
 
 
 def or_gate(links: Floats, leak: Floats, mirror: bool) -> Gate:

@@ -30,6 +30,7 @@ from rankone_kernels.execution.dense.conditioning import (
 from rankone_kernels.execution.dense.executor import COMPLEX_SLOWDOWN, DenseExecutor
 from rankone_kernels.execution.dense.schedule import Schedule, lay_out, schedule
 from rankone_kernels.execution.executor import Executor, Outcome
+from rankone_kernels.execution.walks.tracing import Tracer
 from rankone_kernels.factors import Factors
 from rankone_kernels.native.jit import Array, Ints
 from rankone_kernels.planning.plan import Plan, PlanSize, replan
@@ -137,6 +138,16 @@ def choose_dense(search: Search, budget: Budget) -> Executor:
     return _AnyWidth(search.factors, search.plan, search.cost, budget)
 
 
+def choose_traced(search: Search, budget: Budget) -> Tracer:
+    """For a walk down from the root, which needs every table of the forward pass at once."""
+    if search.plan is None or search.cost.work > min(budget.work, _SCHEDULED_ENTRIES):
+        raise budget.refusal(search.cost)
+    steps, cost = _scheduled(search.factors, search.plan, search.cost, 8, math.inf)
+    if not budget.allows(cost):
+        raise budget.refusal(cost)
+    return Tracer(steps, cost)
+
+
 class _AnyWidth(Executor):
     """Fits the plan again if wider numbers need more memory than there is."""
 
@@ -145,10 +156,10 @@ class _AnyWidth(Executor):
         self._doubles = doubles = _fit(*self._planned, 8, budget)
         self.route, self.cost, self.complex_work = doubles.route, doubles.cost, doubles.complex_work
 
-    def run(self, values: Array, budget: Budget) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
         if self.cost.memory_bytes * values.itemsize / 8 <= budget.room:
-            return self._doubles.run(values, budget)
-        return _fit(*self._planned, values.itemsize, budget).run(values, budget)
+            return self._doubles.run(values, budget, weighed)
+        return _fit(*self._planned, values.itemsize, budget).run(values, budget, weighed)
 
 
 def _fit(whole: Factors, plan: Plan, planned: Cost, itemsize: int, budget: Budget) -> Executor:

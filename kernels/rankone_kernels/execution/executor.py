@@ -36,8 +36,11 @@ class Executor(ABC):
     complex_work: float  # of one more run, on complex numbers
 
     @abstractmethod
-    def run(self, values: Array, budget: Budget) -> Outcome:
-        """Both passes, in the kind of number that `values` has."""
+    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+        """Both passes, in the kind of number that `values` has.
+
+        Unless `weighed`, the weights are the bare gradients, which only dense tables have at zeros.
+        """
 
     def evaluate(
         self,
@@ -45,6 +48,7 @@ class Executor(ABC):
         powers: Ints,
         budget: Budget,
         harmless: Callable[[Outcome], bool] = lambda _: False,
+        weighed: bool = True,
     ) -> Outcome:
         """Runs in doubles, and again with an exponent for each entry if those lost range.
 
@@ -56,12 +60,12 @@ class Executor(ABC):
                 doubles = values * np.ldexp(1.0, powers)
             in_range = bool((np.abs(doubles[values != 0]) > 1e-300).all())
         if in_range or _signed(values):
-            outcome = self.run(doubles, budget)
+            outcome = self.run(doubles, budget, weighed)
             if not outcome.lost or _signed(values):
                 return outcome
             if outcome.lost == UNDERFLOW and harmless(outcome):
                 return outcome
-        return self.run(widen(values, powers), budget)
+        return self.run(widen(values, powers), budget, weighed)
 
 
 def _signed(values: Array) -> bool:
@@ -72,8 +76,11 @@ def outcome_of(weights: Array, root: Array, exponent: int, lost: int) -> Outcome
     """Wide numbers become doubles again, as multiples of the root's power of two."""
     if weights.dtype != WIDE:
         return Outcome(weights, root.item(), exponent, lost)
+    exponent = root["exponent"].item()
+    if root["mantissa"] == 0:  # gradients need not be
+        exponent = int(weights["exponent"][weights["mantissa"] != 0].max(initial=-(2**40)))
     with np.errstate(all="ignore"):  # the weights of unwanted factors are not set
-        steps = (weights["exponent"] - root["exponent"]).clip(-8, 8)
+        steps = (weights["exponent"] - exponent).clip(-8, 8)
         mantissa, bits = math.frexp(root["mantissa"].item())
         doubles = np.ldexp(weights["mantissa"], WIDE_BITS * steps - bits)
-    return Outcome(doubles, mantissa, WIDE_BITS * root["exponent"].item() + bits, 0)
+    return Outcome(doubles, mantissa, WIDE_BITS * exponent + bits, 0)

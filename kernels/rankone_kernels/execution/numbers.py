@@ -107,6 +107,29 @@ def multiply_add(total: Any, left: Any, right: Any) -> Any:
     return lambda total, left, right: total + left * right
 
 
+def _wide_multiply_max(best: Any, left: Any, right: Any) -> Any:
+    if left[0] == 0 or right[0] == 0:
+        return best
+    term = _normal(left[0] * right[0], left[1] + right[1])
+    is_larger = term[1] > best[1] or (term[1] == best[1] and term[0] > best[0])
+    return term if is_larger or best[0] == 0 else best
+
+
+@by_type
+def _multiply_max(best: Any, left: Any, right: Any) -> Any:
+    if isinstance(best, BaseTuple):
+        return _wide_multiply_max
+    if best == simd.pack:
+        return lambda best, left, right: simd.multiply_max(best, left, right)
+    return lambda best, left, right: left * right if (left * right).real > best.real else best
+
+
+@inline
+def combine(total: Any, left: Any, right: Any, maximise: bool) -> Any:
+    """Adds a product to a sum, or else keeps the larger of the two."""
+    return _multiply_max(total, left, right) if maximise else multiply_add(total, left, right)
+
+
 @by_type
 def _magnitude(store: Any, index: Any) -> Any:
     if _is_wide(store):
@@ -117,8 +140,8 @@ def _magnitude(store: Any, index: Any) -> Any:
 
 
 @inline
-def accumulate(store: Array, index: int, left: Any, right: Any) -> None:
-    put(store, index, multiply_add(get(store, index), left, right))
+def accumulate(store: Array, index: int, left: Any, right: Any, maximise: bool) -> None:
+    put(store, index, combine(get(store, index), left, right, maximise))
 
 
 @inline

@@ -6,12 +6,12 @@ import numpy as np
 
 from rankone.errors import InvalidGrid, LimitExceeded
 from rankone.queries import Grid, Noise
-from rankone_kernels.grids.deduction import BORDER, HIDDEN, MINE, OUTSIDE
+from rankone_kernels.grids.deduction import BORDER, HIDDEN, MINE, OUTSIDE, SAFE
 from rankone_kernels.native.jit import Array, kernel, routine
 
 MAX_CELLS = 4_000_000
 LEAST_RATE = 1e-30  # of a sensitivity or specificity, so that no product of them underflows
-_DOT, _ZERO, _FLAG = b".0F"
+_DOT, _ZERO, _FLAG, _SAFE, _MINE = b".0FSM"
 
 
 @routine
@@ -19,8 +19,10 @@ def _read_row(text: Array, flag: int, cells: Array) -> bool:
     stray = False
     for column in range(len(text)):
         mark = text[column]
-        cells[column] = HIDDEN if mark == _DOT else flag if mark == _FLAG else mark - _ZERO
-        stray |= (np.uint8(mark - _ZERO) > 8) & (mark != _DOT) & (mark != _FLAG)
+        cell = HIDDEN if mark == _DOT else flag if mark == _FLAG else OUTSIDE
+        cell = SAFE if mark == _SAFE else MINE if mark == _MINE else cell
+        cells[column] = mark - _ZERO if np.uint8(mark - _ZERO) <= 8 else cell
+        stray |= cells[column] == OUTSIDE
     return stray
 
 
@@ -54,10 +56,11 @@ def read_grid(grid: Grid) -> Array:
     text = "".join(rows)
     marks = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
     cells, readable = read_cells(marks, width, bool(grid.trust_flags))
-    if not readable and (stray := re.search("[^.0-8F]", text)):
+    if not readable and (stray := re.search("[^.0-8FSM]", text)):
         row, column = divmod(stray.start(), width)
         raise InvalidGrid(
-            f"row {row + 1}, column {column + 1} is {stray[0]!r}: a cell is '.', '0' to '8' or 'F'"
+            f"row {row + 1}, column {column + 1} is {stray[0]!r}: "
+            "a cell is '.', '0' to '8', 'F', 'S' or 'M'"
         )
     if (grid.mines is None) == (grid.density is None):
         raise InvalidGrid("give one prior: mines (the exact total) or density")
@@ -72,4 +75,9 @@ def read_grid(grid: Grid) -> Array:
             raise LimitExceeded(
                 f"{name} is {rate}, and the least on a grid is {LEAST_RATE}", limit="noise"
             )
+    if grid.method and (grid.sample or grid.next_clues or len(grid.neighbours) > 8):
+        raise InvalidGrid(
+            f"{grid.method.label} gives only the chances of mines, and takes up to 8 neighbours: "
+            "ask with no method"
+        )
     return cells.reshape(-1, width + 2 * BORDER)

@@ -1,4 +1,4 @@
-"""Clues as gates over single cells: noisy clues, and the talk's three methods."""
+"""Clues as gates over single cells: for noise, other geometries, samples and named methods."""
 
 import math
 from typing import NamedTuple
@@ -8,27 +8,15 @@ import numpy as np
 from rankone.answers import Route
 from rankone.queries import Method, Noise
 from rankone_kernels.factors import AXIS, NO_POWERS, PLAIN, TABLE, VARIABLE, Factors
-from rankone_kernels.grids.clues import NEIGHBOURS, clue_library, code_of
-from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE, OUTSIDE, SAFE, neighbour
+from rankone_kernels.grids.clues import clue_library
+from rankone_kernels.grids.deduction import BORDER, HIDDEN, MINE
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
+from rankone_kernels.grids.survey import Geometry, Survey, survey_of
 from rankone_kernels.grids.total import Prior, add_total, extent_within, split_odds
 from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel, routine
 
 _AXIS_BYTES = 300  # what planning takes, as measured on large boards
 _TABLES, _AXES, _VALUES, _VARIABLES = range(4)
-
-
-class Survey(NamedTuple):
-    """A board's clues, and a variable for each hidden cell that touches one."""
-
-    width: int  # with the border
-    cells: Array
-    clues: Array
-    codes: Array  # by clue
-    variable_of: Array  # by cell, or −1
-    variables: int
-    free: int  # the other hidden cells
-    placed: int  # known mines
 
 
 class _Needs(NamedTuple):
@@ -42,54 +30,25 @@ class _Needs(NamedTuple):
     max_rank: int
     is_complex: bool
     unmet: int  # a clue that cannot be met, or −1
-
-
-@kernel
-def _survey(cells: Array, width: int, zeros_clear: bool, safe_cells_count: bool) -> Survey:
-    """It changes `cells`: with `zeros_clear`, no mine escapes a 0."""
-    clues, variable_of, count = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32), 0
-    for cell in range(len(cells)):
-        variable_of[cell], clues[count] = -1, cell
-        count += cells[cell] < BLANK
-    for index in range(count if zeros_clear else 0):
-        for which in range(NEIGHBOURS if cells[clues[index]] == 0 else 0):
-            cell = neighbour(width, clues[index], which)
-            cells[cell] = SAFE if cells[cell] == HIDDEN else cells[cell]
-    codes = np.empty(count, np.int64)
-    for index in range(count):
-        hidden = mines = safe = 0
-        for which in range(NEIGHBOURS):
-            cell = neighbour(width, clues[index], which)
-            if cells[cell] == HIDDEN:
-                hidden, variable_of[cell] = hidden + 1, 0
-            elif cells[cell] == MINE:
-                mines += 1
-            else:
-                safe += safe_cells_count and cells[cell] != OUTSIDE
-        codes[index] = code_of(cells[clues[index]], hidden, mines, safe)
-    variables = free = placed = 0
-    for cell in range(len(cells)):
-        if variable_of[cell] == 0:
-            variable_of[cell], variables = variables, variables + 1
-        else:
-            free, placed = free + (cells[cell] == HIDDEN), placed + (cells[cell] == MINE)
-    return Survey(width, cells, clues[:count], codes, variable_of, variables, free, placed)
+    log_constant: float
 
 
 @kernel
 def _count_needs(codes: Ints, forms: Records, templates: Records) -> _Needs:
     tables = axes = values = joints = decomposed = max_rank = 0
-    is_complex, unmet = False, -1
+    is_complex, unmet, log_constant = False, -1, 0.0
     for clue in range(len(codes) - 1, -1, -1):
         form = forms[codes[clue]]
         unmet, is_complex = unmet if form.possible else clue, is_complex or form.is_complex
         joints, decomposed = joints + (form.rank > 1), decomposed + (form.rank > 0)
-        max_rank = max(max_rank, form.rank)
+        max_rank, log_constant = max(max_rank, form.rank), log_constant + form.log_constant
         for index in range(form.first_table, form.end_table if form.rank != 1 else 0):
             table = templates[index]
             tables, values = tables + 1, values + int(table.size)
             axes += table.end_axis - table.first_axis
-    return _Needs(tables, axes, values, joints, decomposed, max_rank, is_complex, unmet)
+    return _Needs(
+        tables, axes, values, joints, decomposed, max_rank, is_complex, unmet, log_constant
+    )
 
 
 @inline
@@ -132,9 +91,9 @@ def _copy_clue(
             out.values[first + entry] = values[entry]
         for place in range(table.first_axis, table.end_axis):
             variable, extent = templates.axes[place].variable, templates.axes[place].extent
-            if variable >= NEIGHBOURS:
+            if variable >= len(around):
                 out.variables[joint] = templates.variables[variable]
-            _add_axis(out, ends, around[variable] if variable < NEIGHBOURS else joint, extent)
+            _add_axis(out, ends, around[variable] if variable < len(around) else joint, extent)
 
 
 @routine
@@ -158,8 +117,8 @@ def _fill(
         _add_axis(out, ends, variable, 2)
     for clue in range(len(survey.clues)):
         hidden = 0
-        for which in range(NEIGHBOURS):
-            around[hidden] = survey.variable_of[neighbour(survey.width, survey.clues[clue], which)]
+        for which in range(len(around)):
+            around[hidden] = survey.variable_of[survey.around[clue, which]]
             hidden += around[hidden] >= 0
         _copy_clue(forms, survey.codes[clue], templates, around, out, ends)
     if prior.counts:
@@ -181,14 +140,20 @@ def _cell_factors(
     cells, total = survey.variables, int(prior.counts > 0)
     values = 2 * cells + needs.values + total * 2 * extent_within(prior, 1) * cells + prior.counts
     out = Factors(
-        np.empty(cells + needs.joints + total, VARIABLE),
+        np.zeros(cells + needs.joints + total, VARIABLE),
         np.empty(cells + needs.tables + total * (cells + 1), TABLE),
         np.empty(cells + needs.axes + total * (2 * cells + 1), AXIS),
         np.empty(values),
         np.empty(values, np.int64),
     )
     _fill(
-        survey, forms, templates, prior, np.empty(NEIGHBOURS, np.int64), out, np.empty(4, np.int64)
+        survey,
+        forms,
+        templates,
+        prior,
+        np.empty(survey.around.shape[1], np.int64),
+        out,
+        np.empty(4, np.int64),
     )
     return out
 
@@ -212,14 +177,15 @@ def _chances(survey: Survey, weights: Floats, free_chance: float) -> Floats:
 
 class CellwiseProblem(Problem):
     def __init__(
-        self, cells: Array, noise: Noise, method: Method, density: float | None, mines: int | None
-    ) -> None:
+        self, cells: Array, geometry: Geometry, noise: Noise, method: Method,
+        density: float | None, mines: int | None, opened: int = 0,
+    ) -> None:  # fmt: skip
         self.method, is_default = method, method == Method.DEFAULT
         # The talk compares the sizes of full tables.
         self.routes = (Route.DENSE, Route.CIRCUIT) if is_default else (Route.DENSE,)
-        zeros_clear = is_default and noise.sensitivity == 1
-        self._survey = survey = _survey(
-            cells.flatten(), cells.shape[1], zeros_clear, noise.specificity < 1
+        misses, invents = noise.sensitivity < 1, noise.specificity < 1
+        self.survey = survey = survey_of(
+            cells.flatten(), cells.shape[1], geometry, opened, is_default and not misses, invents
         )
         self.groups = self.reach = survey.variables
         self.free, self.placed = survey.free, survey.placed
@@ -228,23 +194,29 @@ class CellwiseProblem(Problem):
         if method > Method.STANDARD:  # a fit depends on the odds, and serves all that are near
             density = density or (mines or 0) / max(self.free + self.groups, 1)
             odds = 2.0 ** round(math.log2(max(density, 1e-6) / max(1 - density, 1e-6)))
-        self._forms = forms = clue_library(noise, method, odds).forms(survey.codes)
+        library = clue_library(noise, method, odds, len(geometry.down))
+        self._forms = forms = library.forms(survey.codes)
+        if opened:
+            self.known = library.known(survey.codes[0])
+            self.opens = int(forms.by_code["rank"][survey.codes[0]] > 0)
         self._needs = needs = _count_needs(survey.codes, forms.by_code, forms.factors.tables)
         if needs.unmet >= 0:
             raise Unsatisfiable(int(survey.clues[needs.unmet]))
         self.decomposed_nodes, self.max_rank = needs.decomposed, needs.max_rank
+        self.log_constant = needs.log_constant
         axes = needs.axes + self.groups * (1 if mines is None else 3)
         self.planning_bytes = _AXIS_BYTES * axes + 64 * needs.values
 
     def factors(self, prior: Prior) -> Factors:
         forms, needs = self._forms, self._needs
-        factors = _cell_factors(self._survey, needs, forms.by_code, forms.factors, prior)
+        factors = _cell_factors(self.survey, needs, forms.by_code, forms.factors, prior)
+        factors.tables["wanted"][self.groups : self.groups + self.opens] = True
         if needs.is_complex:
             clues = slice(2 * self.groups, 2 * self.groups + needs.values)
-            twin = _cell_factors(self._survey, needs, forms.by_code, forms.imaginary, prior)
+            twin = _cell_factors(self.survey, needs, forms.by_code, forms.imaginary, prior)
             factors = factors._replace(values=factors.values.astype(complex))
             factors.values.imag[clues] = twin.values[clues]
         return factors if factors.powers.any() else factors._replace(powers=NO_POWERS)
 
     def chances(self, solution: Solution) -> Floats:
-        return _chances(self._survey, solution.weights, solution.free_chance)
+        return _chances(self.survey, solution.weights, solution.free_chance)

@@ -7,12 +7,13 @@ import numpy as np
 from rankone.errors import ImpossibleEvidence
 from rankone.queries import Grid
 from rankone_kernels.budget import Budget
-from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE
+from rankone_kernels.grids.deduction import BLANK, BORDER, HIDDEN, MINE, SAFE
 from rankone_kernels.grids.problem import Unsatisfiable
 from rankone_kernels.native.jit import Array
 from rankone_kernels.queries.conflicts import deadline_of, describe_all, fails, narrow, trial_budget
 
 _RETRIED_CONFLICT = 12
+_KNOWN = {"F": "flag", "M": "mine", "S": "safe cell"}
 
 
 def find_conflict(
@@ -23,8 +24,9 @@ def find_conflict(
     budget: Budget,
 ) -> ImpossibleEvidence:
     flat, width = cells.ravel(), cells.shape[1]
-    (observed,) = ((flat < BLANK) | (flat == MINE)).nonzero()
-    silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(flat == MINE, np.uint8(HIDDEN), flat))
+    is_known = (flat == MINE) | (flat == SAFE)
+    (observed,) = ((flat < BLANK) | is_known).nonzero()
+    silent = np.where(flat < BLANK, np.uint8(BLANK), np.where(is_known, np.uint8(HIDDEN), flat))
     budget = trial_budget(budget)
 
     def impossible(places: list[int], total: bool) -> bool:
@@ -39,7 +41,8 @@ def find_conflict(
 
     def describe(cell: int) -> str:
         row, column = divmod(cell, width)
-        what = "flag" if flat[cell] == MINE else flat[cell]
+        mark = grid.rows[row - BORDER][column - BORDER]
+        what = _KNOWN.get(mark, mark)
         return f"the {what} at row {row + 1 - BORDER}, column {column + 1 - BORDER}"
 
     total = (

@@ -41,10 +41,10 @@ class Board(NamedTuple):
     need: Array  # for a clue, the mines among those
     queued: Array
     stacks: Array  # clues to look at alone, from the bottom, and in pairs, from the middle
-    counts: Array  # [the height of each stack ..., HIDDEN cells, MINE cells]
+    counts: Array  # [the height of each stack ..., HIDDEN cells, MINE cells, the open clue or 0]
 
 
-HIDDEN_COUNT, MINE_COUNT = 0, 3
+HIDDEN_COUNT, MINE_COUNT, OPEN_CLUE = 0, 3, 4
 
 
 @inline
@@ -155,21 +155,28 @@ def _settle_at_once(cells: Array, width: int, unknown: Array, need: Array, verdi
         own[cell] = settled if own[cell] == HIDDEN else own[cell]
 
 
+@kernel
+def census(cells: Array) -> tuple[int, int]:
+    """How many are HIDDEN, and how many MINE."""
+    hidden, mines = np.int32(0), np.int32(0)
+    for cell in range(len(cells)):
+        hidden = np.int32(hidden + (cells[cell] == HIDDEN))
+        mines = np.int32(mines + (cells[cell] == MINE))
+    return signed(hidden), signed(mines)
+
+
 @routine
 def _sweep(board: Board) -> None:
     """Most cells fall to a few sweeps, at a fraction of the cost of settling them one by one."""
-    cells, hidden, mines = board.cells, np.int32(0), np.int32(0)
+    cells = board.cells
     for cell in range(len(cells)):
         board.unknown[cell] = board.need[cell] = 0
     for sweep in range(_SWEEPS + 1):
         if sweep:
             _settle_at_once(cells, board.width, board.unknown, board.need, board.queued)
         _look_around(cells, board.width, board.unknown, board.need)
-    for cell in range(len(cells)):
-        hidden = np.int32(hidden + (cells[cell] == HIDDEN))
-        mines = np.int32(mines + (cells[cell] == MINE))
-    board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT] = hidden, mines
-    board.counts[_SINGLE] = board.counts[_PAIR] = 0
+    board.counts[HIDDEN_COUNT], board.counts[MINE_COUNT] = census(cells)
+    board.counts[_SINGLE] = board.counts[_PAIR] = board.counts[OPEN_CLUE] = 0
 
 
 @routine
@@ -211,7 +218,22 @@ def deduce(cells: Array, width: int) -> tuple[Board, int]:
         np.empty(size, np.int8),
         np.empty(size, np.uint8),
         np.empty(2 * size, np.uint32),
-        np.empty(4, np.int64),
+        np.empty(5, np.int64),
     )
     _sweep(board)
     return board, _deduce(board)
+
+
+@kernel
+def open_clue(board: Board, cell: int) -> int:
+    """Makes a safe cell a clue that allows any count. Returns the mines known around it.
+
+    It needs all its hidden neighbours, and a factor of its own gives what they fall short by.
+    """
+    unknown = mines = 0
+    for which in range(8):
+        around = board.cells[neighbour(board.width, cell, which)]
+        unknown, mines = unknown | (around == HIDDEN) << which, mines + (around == MINE)
+    board.unknown[cell], board.need[cell] = unknown, count_bits(unknown)
+    board.counts[OPEN_CLUE] = cell if unknown else 0
+    return mines

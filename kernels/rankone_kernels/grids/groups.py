@@ -18,6 +18,7 @@ from rankone_kernels.grids.deduction import (
     HIDDEN_COUNT,
     MINE,
     MINE_COUNT,
+    OPEN_CLUE,
     RIGHT,
     Board,
     neighbour,
@@ -36,6 +37,7 @@ GROUP = record(
 )
 # fmt: on
 _CHOOSE = np.array([[math.comb(n, k) for k in range(9)] for n in range(9)], float)
+_LOG_CHOOSE = np.log(_CHOOSE.clip(1))
 
 
 class Frontier(NamedTuple):
@@ -91,6 +93,7 @@ def _find_groups(
             members, watchers = members & cells, frames[8 + first]
             cells, free = cells ^ members, free - count_bits(members)
             is_lone = members == unknown and count_bits(watchers) == 1
+            is_lone &= clue != board.counts[OPEN_CLUE]
             group = groups[len(groups) - 1 - lone if is_lone else shared]
             group.clue, group.cells, group.most = clue, members, count_bits(members)
             group.cell, group.clues = neighbour(board.width, clue, first), watchers
@@ -131,6 +134,14 @@ def find_frontier(board: Board) -> Frontier:
 
 
 @kernel
+def log_lone_ways(frontier: Frontier) -> float:
+    log = 0.0
+    for group in frontier.lone:
+        log += _LOG_CHOOSE[count_bits(signed(group.cells)), group.most]
+    return log
+
+
+@kernel
 def highest_rank(board: Board, frontier: Frontier) -> int:
     rank = 0
     for index in range(len(frontier.clues)):
@@ -167,19 +178,36 @@ def _fill(board: Board, frontier: Frontier, prior: Prior, factors: Factors) -> t
     return axis, value
 
 
+@inline
+def _add_open_clue(
+    board: Board, frontier: Frontier, factors: Factors, axis: int, first: int
+) -> int:
+    """Returns the entries of its factor."""
+    clue, own = board.counts[OPEN_CLUE], factors.axes[axis]
+    table, extent = factors.tables[len(frontier.groups)], signed(board.need[clue]) + 1
+    table.first_axis, table.end_axis, table.first_value, table.size = axis, axis + 1, first, extent
+    table.wanted, table.diagonal = True, False
+    own.variable, own.extent, own.sink = frontier.variable_of[clue], extent, False
+    for entry in range(first, first + extent):
+        factors.values[entry], factors.powers[entry] = 1.0, 0
+    return extent
+
+
 @kernel
 def group_factors(board: Board, frontier: Frontier, prior: Prior) -> Factors:
-    """The groups' factors and, under a total, a last one for the free cells."""
-    count, total = len(frontier.groups), int(prior.counts > 0)
-    room = count + frontier.reach + prior.counts
+    """The groups' factors, an open clue's and, under a total, a last one for the free cells."""
+    count, total = len(frontier.groups) + (board.counts[OPEN_CLUE] > 0), int(prior.counts > 0)
+    room = count + frontier.reach + prior.counts + 8
     factors = Factors(
-        np.empty(len(frontier.clues) + total, VARIABLE),
+        np.zeros(len(frontier.clues) + total, VARIABLE),
         np.empty(count + total, TABLE),
         np.empty(8 * len(frontier.clues) + count + 1, AXIS),
         np.empty(room),
         np.empty(room, np.int64),
     )
     axes, values = _fill(board, frontier, prior, factors)
+    if board.counts[OPEN_CLUE]:
+        axes, values = axes + 1, values + _add_open_clue(board, frontier, factors, axes, values)
     axes, values = axes + total, values + prior.counts
     factors = Factors(
         factors.variables,

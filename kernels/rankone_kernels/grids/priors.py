@@ -11,7 +11,7 @@ from rankone_kernels.budget import Budget
 from rankone_kernels.execution.chooser import choose, work_of
 from rankone_kernels.grids.problem import Problem, Solution, Unsatisfiable
 from rankone_kernels.grids.roots import TYPICAL_RUNS, total_by_roots
-from rankone_kernels.grids.total import Prior, free_chance, independent, with_total
+from rankone_kernels.grids.total import Prior, free_chance, independent, log_fits, with_total
 from rankone_kernels.planning.search import Search
 
 _RUN_WORK = 1e5  # in Python, for each run at a root of unity
@@ -81,8 +81,8 @@ def _run_once(
         outcome = executor.evaluate(factors.values, factors.powers, budget)
     if outcome.mantissa == 0:
         raise Unsatisfiable
+    real = factors._replace(values=np.ascontiguousarray(factors.values.real))
     with np.errstate(all="ignore"):  # the weights of unwanted factors are not set
         weights = np.ascontiguousarray((outcome.weights / outcome.mantissa).real)
-    return Solution(
-        factors.tables, weights, free_chance(prior, weights), executor.cost, executor.route
-    )
+    free, fits = free_chance(prior, weights), log_fits(prior, real, outcome.log_total)
+    return Solution(factors.tables, weights, free, executor.cost, executor.route, fits)

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from rankone.answers import Cost, Route
 from rankone.queries import Method
 from rankone_kernels.factors import Factors
@@ -23,6 +25,7 @@ class Solution(NamedTuple):
     free_chance: float
     cost: Cost
     route: Route
+    log_fits: float  # as in `total.py`
 
 
 class Problem(ABC):
@@ -36,12 +39,16 @@ class Problem(ABC):
     max_rank: int
     method: Method
     planning_bytes: int
+    log_constant: float  # of the clues that have no factor
+    # With an open clue: the chance that its settled neighbours add each number to its reading.
+    known: Floats = np.ones(1)
+    opens = 0  # tables for an open clue, by how far it falls short of its hidden neighbours
     routes: tuple[Route, ...]  # that can run its factors
     counts_placements = False  # at odds of 1, every placement that fits has weight 1
 
     @abstractmethod
     def factors(self, prior: Prior) -> Factors:
-        """First one table for each group, by its number of mines.
+        """First one table for each group, by its number of mines, and then any open clue's.
 
         Under a total, the last table is that of the free cells, and a TOTAL joins all.
         """
@@ -49,3 +56,11 @@ class Problem(ABC):
     @abstractmethod
     def chances(self, solution: Solution) -> Floats:
         """Of every cell, row by row."""
+
+    def readings(self, solution: Solution) -> Floats:
+        """The chance of each number that the open clue could show."""
+        if not self.opens:
+            return self.known
+        table = solution.tables[self.groups]
+        weights = solution.weights[table["first_value"] :][: int(table["size"])].clip(0)
+        return np.convolve(self.known, weights[::-1] / weights.sum())

@@ -47,9 +47,10 @@ class _Polynomial:
     ) -> None:
         self._problem, self._mines, self._odds = problem, prior.mines, prior.odds
         self._factors, self._executor, self._budget = factors, executor, budget
-        groups = factors.tables[: problem.groups]
+        groups = factors.tables[: problem.groups + problem.opens]
         self._firsts, sizes = groups["first_value"], groups["size"].astype(np.int64)
         self._held = np.arange(sizes.sum()) - self._firsts.repeat(sizes)  # mines, by entry
+        self._held[sizes[: problem.groups].sum() :] = 0
         self._degrees = np.pad(self._held, (0, len(factors.values) - len(self._held)))
         self._runs = 0
 
@@ -159,4 +160,5 @@ def total_by_roots(
     found = parts(weights / whole, free_weight / whole)
     if certain and (found < _LEAST_RATIO * before).any():
         return None
-    return Solution(factors.tables, found, free_weight / whole, executor.cost, executor.route)
+    fits = centre.log_unit.real + math.log(whole / period) - prior.mines * math.log(prior.odds)
+    return Solution(factors.tables, found, free_weight / whole, executor.cost, executor.route, fits)

@@ -74,6 +74,34 @@ def add_total(prior: Prior, factors: Factors) -> None:
     )
 
 
+@inline
+def _log_choose(cells: int, mines: int) -> float:
+    return math.lgamma(cells + 1) - math.lgamma(mines + 1) - math.lgamma(cells - mines + 1)
+
+
+@kernel
+def log_fits(prior: Prior, factors: Factors, log_total: float) -> float:
+    """The log of the placements in groups and free cells that fit, from that of the factors' sum.
+
+    Each counts with the chance of the clues' readings and, with no total, the odds of its mines.
+    """
+    if not prior.counts:
+        return log_total + prior.free * math.log1p(prior.odds)
+    first = len(factors.values) - prior.counts
+    log_total -= math.log(factors.values[first])
+    log_total -= factors.powers[first] * math.log(2) if len(factors.powers) else 0.0
+    log_total += _log_choose(prior.free, prior.fewest)
+    return log_total + (prior.fewest - prior.mines) * math.log(prior.odds)
+
+
+@kernel
+def log_evidence(fits: float, density: float, mines: int, hidden: int, deduced: int) -> float:
+    """Under a density, or else so many mines in the hidden cells. `deduced` are settled mines."""
+    if mines != NO_TOTAL:
+        return min(fits - _log_choose(hidden, mines), 0.0)
+    return min(fits + deduced * math.log(density) + (hidden - deduced) * math.log1p(-density), 0.0)
+
+
 @routine
 def share_of_mines(weights: Floats, fewest: int, cells: int) -> float:
     """The chance of a mine in each of some cells, from the weights of `fewest` mines and more."""

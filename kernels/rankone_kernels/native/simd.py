@@ -107,6 +107,18 @@ def multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
     return pack(pack, pack, pack), generate
 
 
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@instruction
+def multiply_max(_: Any, best: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _larger(builder, builder.fmul(args[1], args[2]), args[0])
+
+    return pack(pack, pack, pack), generate
+
+
 @instruction
 def divide(_: Any, left: Any, right: Any) -> Any:
     return pack(pack, pack), lambda _c, builder, _s, args: builder.fdiv(*args)
@@ -149,15 +161,19 @@ def element(_: Any, value: Any, index: Any) -> Any:
     return types.float64(pack, types.int64), generate
 
 
+def _fold(builder: Any, value: Any, operation: Any) -> Any:
+    for span in (4, 2, 1):
+        partners = ir.VectorType(_INT, PACK_SIZE)([element ^ span for element in range(PACK_SIZE)])
+        value = operation(builder, value, builder.shuffle_vector(value, value, partners))
+    return builder.extract_element(value, _INT(0))
+
+
 @instruction
 def total(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        for span in (4, 2, 1):
-            partners = ir.VectorType(_INT, PACK_SIZE)(
-                [element ^ span for element in range(PACK_SIZE)]
-            )
-            value = builder.fadd(value, builder.shuffle_vector(value, value, partners))
-        return builder.extract_element(value, _INT(0))
+    add = ir.IRBuilder.fadd
+    return types.float64(pack), lambda _c, builder, _s, args: _fold(builder, args[0], add)
 
-    return types.float64(pack), generate
+
+@instruction
+def largest(_: Any, value: Any) -> Any:
+    return types.float64(pack), lambda _c, builder, _s, args: _fold(builder, args[0], _larger)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rankone.errors import RankoneError
 from rankone.network import Network
 from rankone.queries import Grid, Method, Query
+from rankone.questions import Explain, Impact, Joint, Question, RankTests, Sample, Sensitivity
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution.chooser import choose
 from rankone_kernels.factors import NO_POWERS
@@ -34,6 +35,7 @@ def _ask_grids(budget: Budget) -> None:
     rows = [".....", ".1.2.", "....."]
     grids = [Grid(rows, mines=3, method=method) for method in Method]
     grids += [Grid(rows, density=1e-300), Grid(rows, density=1e-300, method=Method.STANDARD)]
+    grids += [Grid(rows, density=1e-300, next_clues=[0], sample=Sample())]
     _require(infer_grids(grids, budget))
 
     # Only large boards search at length, or run a circuit on complex numbers.
@@ -51,3 +53,14 @@ def _ask_networks(budget: Budget) -> None:
     planned_marginals(model, query, budget)
     for cases in (1, 8):
         _require(answer_all(model, [query] * cases, budget))
+    questions: list[Question] = [
+        Joint(),
+        Explain(),
+        Sample(),
+        RankTests(),
+        Impact(),
+        Sensitivity("true"),
+    ]
+    queries = [Query({"sum": 1}, targets="a", question=question) for question in questions]
+    queries.append(Query({"sum": 1}, question=Explain()))
+    _require(answer_all(model, list(map(model.vocabulary.index, queries)), budget))

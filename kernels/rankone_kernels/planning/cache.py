@@ -1,21 +1,27 @@
 """The plans that a model keeps, by the structure that evidence leaves. Each improves with use."""
 
 import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 from rankone_kernels.budget import Budget
-from rankone_kernels.execution.chooser import choose_dense
 from rankone_kernels.execution.executor import Executor
 from rankone_kernels.factors import Factors
 from rankone_kernels.memory import SizedCache
 from rankone_kernels.planning.search import Search
 
+E = TypeVar("E", bound=Executor)
+Chooser = Callable[[Search, Budget], E]
+
 _MOST_DOUBLINGS = 3
 
 
-class KeptPlan:
-    def __init__(self, factors: Factors, budget: Budget) -> None:
-        self.search = Search(factors, budget)
-        self._executor: Executor | None = None
+class KeptPlan(Generic[E]):
+    def __init__(
+        self, factors: Factors, choose: Chooser[E], budget: Budget, affordable: float
+    ) -> None:
+        self.search, self._choose = Search(factors, budget, affordable=affordable), choose
+        self._executor: E | None = None
         self._runs, self._lock = 0, threading.Lock()
         plan = self.search.plan
         # The plan, its laid-out copy and its schedule, which a better plan seldom makes larger.
@@ -37,37 +43,45 @@ class KeptPlan:
                 self._lock.release()
         return self.work
 
-    def executor(self, budget: Budget) -> Executor:
+    def executor(self, budget: Budget) -> E:
         """Counts a run. Raises OverBudget if the best plan does not fit."""
         if not self._lock.acquire(blocking=False):
             # Another query is searching, for who knows how long.
-            return self._fitting(budget) or KeptPlan(self.search.factors, budget).executor(budget)
+            factors, affordable = self.search.factors, self.search.affordable
+            return self._fitting(budget) or (
+                KeptPlan(factors, self._choose, budget, affordable).executor(budget)
+            )
         try:
             self._runs += 1
             # The effort doubles at the 4th, 16th and 64th run.
             effort = 1 << min((self._runs.bit_length() - 1) // 2, _MOST_DOUBLINGS)
             if self.search.improve(budget, effort):
                 self._executor = None
-            self._executor = self._fitting(budget) or choose_dense(self.search, budget)
+            self._executor = self._fitting(budget) or self._choose(self.search, budget)
             return self._executor
         finally:
             self._lock.release()
 
-    def _fitting(self, budget: Budget) -> Executor | None:
+    def _fitting(self, budget: Budget) -> E | None:
         executor = self._executor
         return executor if executor and budget.allows(executor.cost) else None
 
 
-class PlanCache(SizedCache[KeptPlan]):
-    def find(self, factors: Factors, budget: Budget) -> KeptPlan:
+class PlanCache(SizedCache[Any]):
+    """It also holds what else a model works out for its questions, within the same capacity."""
+
+    def find(
+        self, factors: Factors, choose: Chooser[E], budget: Budget, affordable: float = 0.0
+    ) -> KeptPlan[E]:
         key = b"".join(
             [
-                b"%d %d " % (len(factors.variables), len(factors.tables)),
+                b"%d %d %d %g " % (id(choose), *map(len, factors[:2]), affordable),
                 *(part.view("B").data for part in factors[:3]),
             ]
         )
-        if (plan := self.get(key)) is None:
-            plan = KeptPlan(factors, budget)
+        plan: KeptPlan[E] | None = self.get(key)
+        if plan is None:
+            plan = KeptPlan(factors, choose, budget, affordable)
             plan.nbytes += len(key)
             self.keep(key, plan)
         return plan

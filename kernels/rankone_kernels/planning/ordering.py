@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone_kernels.factors import PLAIN, SUM, TOTAL, Factors
+from rankone_kernels.factors import MAXIMISED, PLAIN, SUM, SUMMED, TOTAL, Factors
 from rankone_kernels.native.intrinsics import bit_length, cancelled, scramble, uniform
 from rankone_kernels.native.jit import Array, Ints, Record, Records, inline, kernel, record, routine
 from rankone_kernels.planning.plan import find_reach
@@ -18,6 +18,7 @@ MIN_SIZE, MIN_FILL, SWEEP = range(3)  # SWEEP is MIN_FILL along one growing fron
 HOPELESS_BITS = 62.0  # an order is given up at a clique of so many bits
 _GONE, _UNQUEUED, _FOUND = -1, -2, -3
 _NO_ROOM = -1.0
+_TIER = 1e12  # above any score
 
 # fmt: off
 VERTEX = record(
@@ -28,6 +29,7 @@ VERTEX = record(
     degree=np.int32, first_link=np.int32,
     place=np.int32,  # in the heap
     reached=np.int32,  # when a SWEEP's front came to it
+    role=np.int32,
 )
 # fmt: on
 LINK = record(vertex=np.int32, next=np.int32)
@@ -40,6 +42,7 @@ class _Graph(NamedTuple):
     edges: Ints  # a hash set of pairs
     heap: Array
     rule: int
+    affordable: float  # bits of a clique past which a maximised variable may jump its tier
 
 
 @inline
@@ -85,7 +88,7 @@ def _sift(vertices: Records, heap: Array, size: int, place: int, moved: int) -> 
 def _rescore(graph: _Graph, queued: int, index: int) -> None:
     vertex = graph.vertices[index]
     if vertex.place >= 0:
-        vertex.score = _score(vertex, graph.rule)
+        vertex.score = _score(vertex, graph.rule) + _TIER * vertex.role
         _sift(graph.vertices, graph.heap, queued, vertex.place, index)
 
 
@@ -151,6 +154,7 @@ def _build(
         vertex.weight = _LOG2[size] if size < len(_LOG2) else np.log2(size)
         vertex.around = vertex.squares = vertex.linked = 0.0
         vertex.degree = vertex.first_link = vertex.reached = 0
+        vertex.role = variable.role if graph.affordable else SUMMED
         vertex.place = _GONE if variable.kind == TOTAL else _UNQUEUED
         vertex.bias = 1.0 + noise * uniform(seed, index) if noise else 1.0
     for index in range(len(factors.tables)):
@@ -182,6 +186,20 @@ def _queue_component(graph: _Graph, members: Array, start: int) -> int:
 
 
 @routine
+def _jump_tier(graph: _Graph, queued: int) -> None:
+    """Lets a maximised neighbour of the next vertex go first, if its clique is smaller."""
+    vertices, chosen = graph.vertices, graph.heap[0]
+    link, least = vertices[chosen].first_link, vertices[chosen].around + vertices[chosen].weight
+    while link:
+        index, link = graph.links[link].vertex, graph.links[link].next
+        other = vertices[index]
+        if other.place >= 0 and other.role == MAXIMISED and other.around + other.weight < least:
+            chosen, least = index, other.around + other.weight
+    vertices[chosen].score = -1.0
+    _sift(vertices, graph.heap, queued, vertices[chosen].place, chosen)
+
+
+@routine
 def _eliminate(graph: _Graph, clique: Array, turns: Array, cancel: Ints) -> float:
     vertices, heap = graph.vertices, graph.heap
     for index in range(len(vertices)):
@@ -194,6 +212,9 @@ def _eliminate(graph: _Graph, clique: Array, turns: Array, cancel: Ints) -> floa
             start += 1
         if not queued:
             break
+        first = vertices[heap[0]]
+        if first.role == SUMMED and 0 < graph.affordable < first.around + first.weight:
+            _jump_tier(graph, queued)
         chosen = heap[0]
         vertex, turns[chosen], queued = vertices[chosen], turn, queued - 1
         _sift(vertices, heap, queued, 0, heap[queued])
@@ -223,12 +244,13 @@ def _eliminate(graph: _Graph, clique: Array, turns: Array, cancel: Ints) -> floa
 
 @kernel
 def elimination_order(
-    factors: Factors, rule: int, seed: int, noise: float, cancel: Ints
+    factors: Factors, rule: int, seed: int, noise: float, affordable: float, cancel: Ints
 ) -> tuple[Array, float]:
     """Each variable's turn, and log2 of the largest clique.
 
     The order is incomplete if that passes HOPELESS_BITS. `noise` is the share by which the seed
-    may raise a vertex's score.
+    may raise a vertex's score. Variables go in the tiers of their roles while their cliques have
+    at most `affordable` bits; with 0, roles are ignored.
     """
     count = len(factors.variables)
     reach = np.empty(count, np.int64)
@@ -237,7 +259,8 @@ def elimination_order(
     heap, clique = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32)
     room, widest = 1 << bit_length(2 * len(factors.axes) + 64), _NO_ROOM
     while widest == _NO_ROOM:
-        graph = _Graph(vertices, np.empty(room, LINK), np.empty(room, np.int64), heap, rule)
+        links, edges = np.empty(room, LINK), np.empty(room, np.int64)
+        graph = _Graph(vertices, links, edges, heap, rule, affordable)
         if _build(factors, reach, graph, clique, seed, noise):
             widest = _eliminate(graph, clique, turns, cancel)
         room *= 4

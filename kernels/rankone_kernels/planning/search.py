@@ -38,8 +38,11 @@ _HOPELESS = Cost(_HUGE, _HUGE, _HUGE, _HUGE, at_least=True)
 class Search:
     """The best plan found so far for factors of one structure."""
 
-    def __init__(self, factors: Factors, budget: Budget, start: Plan | None = None) -> None:
-        self.factors = factors
+    def __init__(
+        self, factors: Factors, budget: Budget, start: Plan | None = None, affordable: float = 0.0
+    ) -> None:
+        """With `affordable` bits, it keeps to the tiers of `elimination_order`."""
+        self.factors, self.affordable = factors, affordable
         self._orders = self._anneals = 0
         self._ordering_spent = self._annealing_spent = 0.0
         self._order_work = _CALL_WORK + 4 * _ORDER_WORK * len(factors.axes)
@@ -79,6 +82,7 @@ class Search:
     def _anneal_next(self) -> bool:
         return (
             self.plan is not None
+            and not self.affordable  # annealing would mix the tiers
             and len(self.plan.tables) < _MAX_ANNEALED_STEPS
             and self._annealing_spent < 3 * self._ordering_spent - 2 * self._order_work
         )
@@ -93,7 +97,9 @@ class Search:
         turn, self._orders = self._orders, self._orders + 1
         noise = 0.0 if turn < 3 else (0.1, 0.5, 1.5)[turn % 3]
         rule = _RULES[turn % len(_RULES)]
-        turns, bits = elimination_order(self.factors, rule, turn, noise, budget.cancel.cell)
+        turns, bits = elimination_order(
+            self.factors, rule, turn, noise, self.affordable, budget.cancel.cell
+        )
         budget.check_cancelled()
         if bits <= HOPELESS_BITS:
             plan = plan_of_order(self.factors, turns, budget.cancel.cell)

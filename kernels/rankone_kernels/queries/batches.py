@@ -9,13 +9,15 @@ import numpy as np
 from rankone.answers import Posterior, Route, Stats
 from rankone.errors import RankoneError
 from rankone.queries import Method
+from rankone.results import Answer
 from rankone.vocabulary import IndexedQuery
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution.circuit.kept import NO_WEIGHTS, KeptCircuit
 from rankone_kernels.model import Model
 from rankone_kernels.native.simd import PACK_SIZE
 from rankone_kernels.queries.evidence import weigh
-from rankone_kernels.queries.marginals import columns_of, planned_marginals
+from rankone_kernels.queries.marginals import columns_of
+from rankone_kernels.queries.questions import answer_alone
 
 _STATES_AT_ONCE = 1 << 19  # of the queries that are answered together
 _KEPT, _APPROXIMATE = Route.KEPT_CIRCUIT, Method.BORDER_RANK
@@ -23,9 +25,9 @@ _KEPT, _APPROXIMATE = Route.KEPT_CIRCUIT, Method.BORDER_RANK
 
 def answer_all(
     model: Model, queries: Sequence[IndexedQuery], budget: Budget
-) -> list[Posterior | RankoneError]:
+) -> list[Answer | RankoneError]:
     """For each query its answer, or else why there is none."""
-    outcomes: list[Posterior | RankoneError] = []
+    outcomes: list[Answer | RankoneError] = []
     most = max(
         PACK_SIZE, _STATES_AT_ONCE // model.vocabulary.everything.size // PACK_SIZE * PACK_SIZE
     )
@@ -37,7 +39,7 @@ def answer_all(
             outcomes += [error.detached()] * len(some)
         else:
             outcomes += [
-                own or _answer_alone(model, query, budget)
+                _answer_alone(model, query, budget) if own is None else own
                 for query, own in zip(some, found, strict=True)
             ]
     for outcome in outcomes:
@@ -48,8 +50,17 @@ def answer_all(
 
 def answer_instantly(model: Model, query: IndexedQuery, budget: Budget) -> Posterior | None:
     """The answer, if the kept circuit gives it within milliseconds."""
-    circuit, (states, likelihoods, targets, method) = model.keeper.instant, query
-    if circuit is None or circuit.work > budget.work or (method and model.gates):
+    circuit, (states, likelihoods, targets, method, intervened, question) = (
+        model.keeper.instant,
+        query,
+    )
+    if (
+        circuit is None
+        or circuit.work > budget.work
+        or (method and model.gates)
+        or intervened
+        or question
+    ):
         return None
     started, out = time.perf_counter(), np.empty(1 + targets.size)
     weights = weigh(model, query, np.ones(model.starts[-1])) if likelihoods else NO_WEIGHTS
@@ -65,9 +76,9 @@ def kept_stats(model: Model, circuit: KeptCircuit, method: Method, seconds: floa
     return Stats._make((*sizes, seconds, method, method is _APPROXIMATE, _KEPT))
 
 
-def _answer_alone(model: Model, query: IndexedQuery, budget: Budget) -> Posterior | RankoneError:
+def _answer_alone(model: Model, query: IndexedQuery, budget: Budget) -> Answer | RankoneError:
     try:
-        return planned_marginals(model, query, budget)
+        return answer_alone(model, query, budget)
     except RankoneError as error:
         return error.detached()
 
@@ -78,7 +89,11 @@ def _answer_together(
     """None for each query that the kept circuit leaves to a plan of its own."""
     if len(queries) == 1 and (answer := answer_instantly(model, queries[0], budget)):
         return [answer]
-    states, likelihoods, layouts, methods = zip(*queries, strict=True)
+    states, likelihoods, layouts, methods, intervened, questions = zip(*queries, strict=True)
+    if any(intervened) or any(questions):
+        plain = [query for query in queries if query.is_plain]
+        found = iter(_answer_together(model, plain, budget) if plain else ())
+        return [next(found) if query.is_plain else None for query in queries]
     if (any(methods) and model.gates) or not (circuit := model.keeper.choose(len(queries), budget)):
         return [None] * len(queries)
     started, everything, weights = time.perf_counter(), model.vocabulary.everything, NO_WEIGHTS

@@ -2,9 +2,12 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from rankone.answers import Posterior
 from rankone.cases import ANSWERED, Cases, Scores, groups, index_cases
 from rankone.errors import Cancelled, OverBudget, RankoneError, Unavailable
 from rankone.vocabulary import UNOBSERVED, IndexedQuery
@@ -14,24 +17,29 @@ from rankone_kernels.model import Model
 from rankone_kernels.native.jit import Array, Ints
 from rankone_kernels.queries.batches import kept_stats
 from rankone_kernels.queries.conflicts import narrow_together
-from rankone_kernels.queries.evidence import conflict_error, weights_of
-from rankone_kernels.queries.marginals import planned_marginals
+from rankone_kernels.queries.evidence import conflict_error
+from rankone_kernels.queries.explanations import explaining_circuit
+from rankone_kernels.queries.inquiry import Inquiry
+from rankone_kernels.queries.questions import answer_alone
 
 _TRIALS = 20  # about how many planned queries it takes to narrow one conflict
 
 
 def score(model: Model, shared: IndexedQuery, cases: Cases, budget: Budget) -> Scores:
     """`shared` has the targets, and the evidence that every case has besides its own."""
-    started, weights = time.perf_counter(), weights_of(model, shared)
-    scores = Scores(shared.targets, cases.rows, model.id)
+    whole, model = model, model.intervened(shared.intervened, budget)
+    inquiry, scores = Inquiry(model, shared, budget), Scores(shared, cases.rows, model.id)
     variables, states = index_cases(model.vocabulary, shared, cases, scores)
-    is_open = scores.failures == ANSWERED
-    suits = cases.rows and not (shared.method and model.gates)
-    if suits and (circuit := model.keeper.choose(cases.rows, budget)):
-        circuit.answer(variables, states, weights, shared.targets.variables, scores.numbers, budget)
-        scores.stats = kept_stats(
-            model, circuit, shared.method, (time.perf_counter() - started) / cases.rows
-        )
+    is_open, circuit = scores.failures == ANSWERED, None
+    if cases.rows and scores.explains:
+        circuit = explaining_circuit(inquiry, states, variables)
+    elif cases.rows and not (shared.method and model.gates):
+        circuit = model.keeper.choose(cases.rows, budget)
+    if circuit:
+        asked = variables, states, inquiry.weights, shared.targets.variables
+        circuit.answer(*asked, scores.numbers, budget, scores.explains)
+        seconds = (time.perf_counter() - inquiry.started) / cases.rows
+        scores.stats = kept_stats(model, circuit, shared.method, seconds)
         if scores.errors:
             scores.numbers[:, ~is_open] = math.nan
         impossible = np.flatnonzero(scores.log_evidence == -math.inf)
@@ -41,7 +49,7 @@ def score(model: Model, shared: IndexedQuery, cases: Cases, budget: Budget) -> S
         is_open &= ~np.isfinite(scores.log_evidence)
     for row in np.flatnonzero(is_open).tolist():
         try:
-            answer = planned_marginals(model, _with_row(shared, variables, states[:, row]), budget)
+            answer = answer_alone(whole, _with_row(shared, variables, states[:, row]), budget)
         except RankoneError as error:
             if isinstance(error, Cancelled | Unavailable) or (
                 budget.provisional and isinstance(error, OverBudget)
@@ -50,8 +58,16 @@ def score(model: Model, shared: IndexedQuery, cases: Cases, budget: Budget) -> S
             scores.fail([row], error)
         else:
             scores.log_evidence[row], scores.stats = answer.log_evidence, answer.stats
-            scores.probabilities[:, row] = answer.probabilities
+            scores.numbers[1:, row] = _numbers(answer)
     return scores
+
+
+def _numbers(answer: Any) -> ArrayLike:
+    if isinstance(answer, Posterior):
+        return answer.probabilities
+    (best,) = answer
+    indices = map(tuple.index, answer.layout.states, best.states.values())
+    return [best.log_probability, *indices]
 
 
 def _with_row(shared: IndexedQuery, variables: Ints, states: Array) -> IndexedQuery:

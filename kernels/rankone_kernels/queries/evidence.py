@@ -1,5 +1,7 @@
 """A query's evidence as a weight for each state of each variable, end to end."""
 
+from itertools import compress
+
 import numpy as np
 
 from rankone.errors import ImpossibleEvidence, InvalidEvidence
@@ -11,7 +13,7 @@ from rankone_kernels.queries.conflicts import describe_all
 
 
 @kernel
-def _hard_weights(states: Array, starts: Ints) -> tuple[Floats, int]:
+def hard_weights(states: Array, starts: Ints) -> tuple[Floats, int]:
     """Also returns a variable whose state is out of range, or −1."""
     weights, wrong = np.empty(starts[-1]), -1
     for variable in range(len(states) - 1, -1, -1):
@@ -23,7 +25,7 @@ def _hard_weights(states: Array, starts: Ints) -> tuple[Floats, int]:
 
 
 def weights_of(model: Model, query: IndexedQuery) -> Floats:
-    weights, wrong = _hard_weights(query.states, model.starts)
+    weights, wrong = hard_weights(query.states, model.starts)
     if wrong >= 0:
         raise InvalidEvidence(
             f"{model.vocabulary.names[wrong]!r} has no state {query.states[wrong]}: "
@@ -44,9 +46,14 @@ def conflict_error(model: Model, query: IndexedQuery, variables: list[int]) -> I
 
     def describe(variable: int) -> str:
         name, state = model.vocabulary.names[variable], query.states[variable]
-        parts = [f"the likelihood of {name!r}"] * (variable in query.likelihoods)
+        states, parts = model.vocabulary.states[variable], []
         if state != UNOBSERVED:
-            parts.insert(0, f"{name!r} = {model.vocabulary.states[variable][state]!r}")
+            verb = "set to" if variable in query.intervened else "="
+            parts.append(f"{name!r} {verb} {states[state]!r}")
+        if (weights := query.likelihoods.get(variable)) is not None:
+            parts.append(f"the likelihood of {name!r}")
+            if weights.any() and np.isin(weights, (0, 1)).all():
+                parts[-1] += f", which allows {listing(list(compress(states, weights)))}"
         return " with ".join(parts)
 
     if not variables:

@@ -31,16 +31,21 @@ def columns_of(model: Model, targets: Layout) -> Ints | slice:
     return spans(model.starts[targets.variables], model.sizes[targets.variables])
 
 
+def flags_of(model: Model, variables: Ints) -> Array:
+    flags = np.zeros(len(model.sizes), bool)
+    flags[variables] = True
+    return flags
+
+
 def planned_marginals(model: Model, query: IndexedQuery, budget: Budget) -> Posterior:
     started, weights = time.perf_counter(), weights_of(model, query)
-    targets = np.zeros(len(model.sizes), bool)
-    targets[query.targets.variables] = True
+    targets = flags_of(model, query.targets.variables)
     method = query.method if model.gates else Method.DEFAULT  # with no gate the methods are one
     with budget.setting_aside(model.planning_bytes, "planning this query") as rest:
         try:
-            marginals, report = _solve(model, weights, targets, method, rest)
+            marginals, report = solve(model, weights, targets, method, rest)
         except Impossible:
-            raise _find_conflict(model, query, weights, trial_budget(rest)) from None
+            raise find_conflict(model, query, weights, rest) from None
     if method == Method.DEFAULT:
         model.keeper.count(report.cost.work)
     probabilities, stats = (
@@ -50,7 +55,7 @@ def planned_marginals(model: Model, query: IndexedQuery, budget: Budget) -> Post
     return Posterior(query.targets, probabilities, report.log_evidence, model.id, stats)
 
 
-def _solve(model: Model, weights: Floats, targets: Array, method: Method, budget: Budget) -> Answer:
+def solve(model: Model, weights: Floats, targets: Array, method: Method, budget: Budget) -> Answer:
     """A row of marginals, of which only the targets' are set."""
     splitter = Splitter(model, weights, targets, budget)
     parts, marginals = splitter.parts(), np.zeros(len(weights))
@@ -118,17 +123,17 @@ def _run(
     return Report(log_evidence, executor.cost, sliced.gates, sliced.max_rank, executor.route)
 
 
-def _find_conflict(
+def find_conflict(
     model: Model, query: IndexedQuery, weights: Floats, budget: Budget
 ) -> ImpossibleEvidence:
-    nothing = np.zeros(len(model.sizes), bool)
+    nothing, budget = np.zeros(len(model.sizes), bool), trial_budget(budget)
 
     def impossible(variables: list[int]) -> bool:
         kept = nothing.copy()
         kept[variables] = True
         fewer = np.where(kept.repeat(model.sizes), weights, 1.0)
         try:
-            _solve(model, fewer, nothing, Method.DEFAULT, budget)
+            solve(model, fewer, nothing, Method.DEFAULT, budget)
         except Impossible:
             return True
         return False

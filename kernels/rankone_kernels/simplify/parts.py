@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.budget import Budget
+from rankone_kernels.encodings.factor_graph import FactorGraph
+from rankone_kernels.execution.chooser import choose_dense
+from rankone_kernels.execution.executor import Executor
 from rankone_kernels.factors import table_of_axes
 from rankone_kernels.model import Model
 from rankone_kernels.native.jit import Array, Floats
 from rankone_kernels.planning.cache import KeptPlan
 from rankone_kernels.simplify.domains import Domains, find_domains
-from rankone_kernels.simplify.slicing import Sliced, slice_factors
+from rankone_kernels.simplify.slicing import Asked, Sliced, slice_factors
 
 
 class Impossible(Exception):
@@ -25,7 +28,18 @@ class Impossible(Exception):
 class Part(NamedTuple):
     domains: Domains
     sliced: Sliced
-    plan: KeptPlan
+    plan: KeptPlan[Executor]
+
+
+def cut(graph: FactorGraph, weights: Floats, seeds: Array, asked: Asked) -> tuple[Domains, Sliced]:
+    """The factors of the seeds, the evidence, and their ancestors. It may raise Impossible."""
+    domains, possible = find_domains(graph, weights, seeds)
+    if not possible:
+        raise Impossible
+    sliced = slice_factors(graph, domains, weights, asked)
+    if sliced.log_constant == -math.inf:
+        raise Impossible
+    return domains, sliced
 
 
 class Splitter:
@@ -52,14 +66,9 @@ class Splitter:
     def part(self, seeds: Array) -> Part:
         """With these variables, the evidence, and their ancestors."""
         self._budget.check_cancelled()
-        graph = self._model.graph
-        domains, possible = find_domains(graph, self._weights, seeds)
-        if not possible:
-            raise Impossible
-        sliced = slice_factors(graph, domains, self._weights, self._targets)
-        if sliced.log_constant == -math.inf:
-            raise Impossible
-        return Part(domains, sliced, self._model.plans.find(sliced.factors, self._budget))
+        domains, sliced = cut(self._model.graph, self._weights, seeds, Asked(self._targets))
+        plan = self._model.plans.find(sliced.factors, choose_dense, self._budget)
+        return Part(domains, sliced, plan)
 
     def _barren_ends(self, whole: Part, core: Part) -> Array:
         """The targets that are ancestors neither of the evidence nor of another target."""

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone_kernels.encodings.factor_graph import FactorGraph
-from rankone_kernels.factors import AXIS, MAXIMUM, PLAIN, SUM, TABLE, VARIABLE, Factors
+from rankone_kernels.factors import AXIS, MAXIMUM, PLAIN, SUM, SUMMED, TABLE, VARIABLE, Factors
 from rankone_kernels.native.jit import (
     Array,
     Floats,
+    Ints,
     Record,
     Records,
     inline,
@@ -30,6 +31,17 @@ HOME = record(
     table=np.int64, axis=np.int64,  # the smallest factor that shows its marginal, or −1
 )
 # fmt: on
+
+
+NO_ROLES = np.zeros(0, np.int16)
+
+
+class Asked(NamedTuple):
+    """What a question needs of the factors."""
+
+    targets: Array  # by variable of the model
+    roles: Array = NO_ROLES  # by variable of the graph; with none, all are summed
+    keeps_evidence: bool = False  # each target's home is its own evidence, even if that is flat
 
 
 class Sliced(NamedTuple):
@@ -86,6 +98,14 @@ def _prepare(graph: FactorGraph, domains: Domains, homes: Records) -> int:
 
 
 @inline
+def _size_left(graph: FactorGraph, domains: Domains, table: Record) -> int:
+    size = 1
+    for axis in range(table.first_axis, table.end_axis):
+        size *= domains.counts[graph.domain_of[axis]]
+    return size
+
+
+@inline
 def _is_flat(values: Floats, first: int, end: int) -> bool:
     flat = True
     for index in range(first, end):
@@ -102,6 +122,7 @@ def _add_axis(
     axis: Record,
     variables: Records,
     count: int,
+    roles: Array,
 ) -> int:
     """Names an axis's variable, adding it if it is new. Returns the number of variables."""
     kind = graph.factors.variables[source.variable].kind
@@ -115,13 +136,19 @@ def _add_axis(
     variables[count].kind, variables[count].size = (
         (kind, home.size) if home.size else (PLAIN, axis.extent)
     )
+    variables[count].role = roles[source.variable] if len(roles) else SUMMED
     axis.variable = home.renamed = count
     return count + 1
 
 
 @routine
 def _slice(
-    graph: FactorGraph, domains: Domains, weights: Floats, homes: Records, out: Factors
+    graph: FactorGraph,
+    domains: Domains,
+    weights: Floats,
+    asked: Asked,
+    homes: Records,
+    out: Factors,
 ) -> tuple[int, int, int, int, float]:
     source, log_constant = graph.factors, 0.0
     variables = tables = axes = values = 0
@@ -131,15 +158,15 @@ def _slice(
         factor -= len(source.tables) if factor >= len(source.tables) else 0
         if not is_active(graph, domains, factor):
             continue
-        whole, table, size = source.tables[factor], out.tables[tables], 1
-        for axis in range(whole.first_axis, whole.end_axis):
-            size *= domains.counts[graph.domain_of[axis]]
+        whole, table = source.tables[factor], out.tables[tables]
+        size = _size_left(graph, domains, whole)
         entries = out.values[values : values + size]
         walk(graph, domains, whole, weights if factor < graph.variables else source.values, entries)
         if size == 1:
             log_constant += math.log(entries[0]) if entries[0] != 1 else 0.0
             continue
-        if factor < graph.variables and source.variables[factor].kind == PLAIN:
+        is_kept = factor < graph.variables and asked.keeps_evidence and asked.targets[factor]
+        if factor < graph.variables and source.variables[factor].kind == PLAIN and not is_kept:
             if homes[factor].table >= 0 and _is_flat(entries, 0, size):
                 continue
         table.first_axis, table.first_value, table.size = axes, values, size
@@ -155,9 +182,10 @@ def _slice(
                     out.axes[axes],
                     out.variables,
                     variables,
+                    asked.roles,
                 )
                 if domain < graph.variables and (
-                    home.table < 0 or size < out.tables[home.table].size
+                    home.table < 0 or is_kept or size < out.tables[home.table].size
                 ):
                     home.table, home.axis = tables, axes
                 axes += 1
@@ -166,7 +194,7 @@ def _slice(
 
 
 @kernel
-def slice_factors(graph: FactorGraph, domains: Domains, weights: Floats, targets: Array) -> Sliced:
+def slice_factors(graph: FactorGraph, domains: Domains, weights: Floats, asked: Asked) -> Sliced:
     """Structures that are equal are also equal byte for byte. This uses `domains` up."""
     homes, whole = np.empty(len(graph.factors.variables), HOME), graph.factors
     out = Factors(
@@ -176,9 +204,11 @@ def slice_factors(graph: FactorGraph, domains: Domains, weights: Floats, targets
         np.empty(_prepare(graph, domains, homes)),
         whole.powers,
     )
-    variables, tables, axes, values, log_constant = _slice(graph, domains, weights, homes, out)
+    variables, tables, axes, values, log_constant = _slice(
+        graph, domains, weights, asked, homes, out
+    )
     for variable in range(graph.variables):
-        if targets[variable] and homes[variable].table >= 0:
+        if asked.targets[variable] and homes[variable].table >= 0:
             out.tables[homes[variable].table].wanted = True
     gates = max_rank = 0
     for variable in range(len(homes)):
@@ -195,6 +225,21 @@ def slice_factors(graph: FactorGraph, domains: Domains, weights: Floats, targets
         out.powers,
     )
     return Sliced(factors, homes, log_constant, gates, max_rank)
+
+
+@kernel
+def origins(graph: FactorGraph, domains: Domains) -> Ints:
+    """After slicing, where each value that is left lies in the graph, up to the evidence's."""
+    tables, count = graph.factors.tables, len(graph.factors.values)
+    every, out, end = np.empty(count), np.empty(count), 0
+    for index in range(count):
+        every[index] = index
+    for factor in range(graph.variables, len(tables)):
+        size = _size_left(graph, domains, tables[factor])
+        if size > 1 and is_active(graph, domains, factor):
+            walk(graph, domains, tables[factor], every, out[end : end + size])
+            end += size
+    return out[:end].astype(np.int64)
 
 
 @kernel

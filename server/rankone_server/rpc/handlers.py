@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from rankone import wire
-from rankone.cases import MAX_ROWS, Scores
+from rankone.cases import MAX_ROWS, Scores, column_count
 from rankone.errors import InvalidRequest, LimitExceeded, RankoneError, Unavailable
 from rankone.messages.answers import write_scores
 from rankone.messages.queries import read_cases, read_query
@@ -18,9 +18,9 @@ from rankone_server.failures import past_limit
 from rankone_server.models.loading import source_of
 from rankone_server.models.registry import Registry
 from rankone_server.rpc import replies
-from rankone_server.rpc.counting import count_answers, count_cases
+from rankone_server.rpc.counting import count_answers, count_cases, count_questions
 from rankone_server.rpc.replies import Outcome, Reply
-from rankone_server.rpc.solvers import LoadedModel, solve_grids
+from rankone_server.rpc.solvers import LoadedModel, extra_grid_bytes, solve_grids
 from rankone_server.scheduling.admission import Admission, Call
 from rankone_server.scheduling.scheduler import Scheduler, Solver
 from rankone_server.settings import Settings
@@ -36,6 +36,7 @@ _LOOP_ANSWER_BYTES = 256 << 10
 _SECONDS_PER_CELL = 1.5e-7
 _SECONDS_PER_NOISY_GRID = 1e-3
 _SECONDS_PER_QUERY = 5e-6
+_SECONDS_PER_QUESTION = 5e-4
 _SECONDS_PER_VARIABLE = 1e-7
 _DEALT_SECONDS = 2e-3  # a table of cases that takes longer is cut into parts
 _COLUMN_OVERHEAD = 64  # bytes of a column of answers besides its numbers, with short names
@@ -95,14 +96,10 @@ class Handlers:
         shared = await self._decode(
             call, partial(read_query, vocabulary=vocabulary), request.request
         )
-        cases, targets = (
-            await self._decode(call, partial(read_cases, vocabulary=vocabulary), request),
-            shared.targets,
-        )
+        cases = await self._decode(call, partial(read_cases, vocabulary=vocabulary), request)
         call.method = shared.method.label
-        self._admission.expect_answer(
-            call, (1 + targets.size) * (8 * cases.rows + _COLUMN_OVERHEAD)
-        )
+        columns = column_count(shared)
+        self._admission.expect_answer(call, columns * (8 * cases.rows + _COLUMN_OVERHEAD))
         self._admission.hold(call)
         seconds = model.query_seconds * cases.rows
         count = self._scheduler.most_parts if seconds > _DEALT_SECONDS else 1
@@ -111,7 +108,7 @@ class Handlers:
         outcomes = await self._scheduler.solve(partial(model.score, shared, cases), parts, seconds)
         if len(parts) == 1 and isinstance(outcomes[0], Scores):
             return outcomes[0]
-        scores = Scores(targets, cases.rows, model.id)
+        scores = Scores(shared, cases.rows, model.id)
         for rows, outcome in zip(parts, outcomes, strict=True):
             if isinstance(outcome, RankoneError):
                 raise outcome
@@ -152,11 +149,18 @@ class Handlers:
     async def _grids(self, requests: list[pb.InferGridRequest], call: Call) -> list[Outcome]:
         call.model = metrics.GRID
         cells = call.request_bytes  # at most
-        self._admission.expect_answer(call, 8 * cells + replies.RESULT_OVERHEAD * len(requests))
-        seconds = _SECONDS_PER_CELL * cells
+        size, seconds = (
+            8 * cells + replies.RESULT_OVERHEAD * len(requests),
+            _SECONDS_PER_CELL * cells,
+        )
         for request in requests:
-            if request.HasField("noise"):
-                seconds += _SECONDS_PER_NOISY_GRID
+            if len(request.ListFields()) > 2:  # more than its rows and its prior
+                size += extra_grid_bytes(request)
+                is_slow = request.HasField("noise") or request.HasField("sample")
+                seconds += _SECONDS_PER_NOISY_GRID * (
+                    is_slow or request.wrap or bool(request.neighbours)
+                )
+        self._admission.expect_answer(call, size)
         return await self._solve(solve_grids, requests, seconds, metrics.GRID, call)
 
     async def _networks(
@@ -172,7 +176,13 @@ class Handlers:
         self._admission.expect_answer(call, await self._decode(call, model.answer_bytes, requests))
         each = model.query_seconds + _SECONDS_PER_VARIABLE * len(model.model.sizes)
         seconds = (_SECONDS_PER_QUERY + each) * len(requests)
-        return await self._solve(model.solve, requests, seconds, _label(model), call)
+        questions = [request.WhichOneof("question") for request in requests]
+        if any(questions) or any(request.interventions for request in requests):
+            seconds += _SECONDS_PER_QUESTION  # which may first have to rewrite the model
+        outcomes = await self._solve(model.solve, requests, seconds, _label(model), call)
+        if any(questions):
+            count_questions(questions, outcomes)
+        return outcomes
 
     async def _model(self, source: Source | None, call: Call) -> LoadedModel:
         if source is None:

@@ -3,7 +3,7 @@
 Everything here blocks and is thread-safe, and a bad request fails alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 
@@ -11,7 +11,10 @@ from rankone import wire
 from rankone.answers import GridPosterior, Layout, Posterior, Stats
 from rankone.cases import Cases, Scores
 from rankone.errors import InvalidEvidence, RankoneError
+from rankone.limits import table_size
 from rankone.messages.queries import read_grid, read_query
+from rankone.messages.questions import numbers_bytes, read_question, write_answer
+from rankone.questions import Explain, Impact, Question, RankTests, Sensitivity
 from rankone.v1 import inference_pb2 as pb
 from rankone.vocabulary import IndexedQuery
 from rankone_kernels.askers import each_alone
@@ -25,22 +28,45 @@ from rankone_server.rpc.templates import Template, Variables
 
 _GRID_PROBABILITIES = pb.InferGridResponse.PROBABILITIES_FIELD_NUMBER
 _GRID_STATS = pb.InferGridResponse.STATS_FIELD_NUMBER
+_GRID_LOG_EVIDENCE = pb.InferGridResponse.LOG_EVIDENCE_FIELD_NUMBER
 _LOG_EVIDENCE = pb.InferResponse.LOG_EVIDENCE_FIELD_NUMBER
 _NETWORK_STATS = pb.InferResponse.STATS_FIELD_NUMBER
 
 # A batch goes to the engine in slices with about this many states, whatever its targets.
 _STATES_PER_SLICE = 1 << 20
+_PARAMETER_BYTES = 160  # with a description of the usual length
 
 
 def solve_grids(requests: Sequence[pb.InferGridRequest], budget: Budget) -> list[Outcome]:
     answers = each_alone(read_grid, lambda grids: infer_grids(grids, budget), requests)
-    return [_grid_reply(own) if isinstance(own, GridPosterior) else own for own in answers]
+    return [
+        _grid_reply(request, own) if isinstance(own, GridPosterior) else own
+        for request, own in zip(requests, answers, strict=True)
+    ]
 
 
-def _grid_reply(answer: GridPosterior) -> Reply:
-    doubles, stats = answer.probabilities.tobytes(), answer.stats
-    header = wire.header(_GRID_PROBABILITIES, len(doubles))
-    return Reply(b"".join((header, doubles, stats_field(_GRID_STATS, stats))), stats)
+def extra_grid_bytes(request: pb.InferGridRequest) -> int:
+    """A bound on the size of a grid's next clues and layouts."""
+    layouts = (request.sample.count or 1) * request.HasField("sample")
+    readings = 1 + (len(request.neighbours) or 8)
+    return layouts * sum(map(len, request.rows)) + len(request.next_clues) * (16 + 8 * readings)
+
+
+def _grid_reply(request: pb.InferGridRequest, answer: GridPosterior) -> Reply:
+    chances, stats, log_evidence, next_clues, samples = answer
+    parts = [
+        wire.field(_GRID_PROBABILITIES, chances.tobytes()),
+        stats_field(_GRID_STATS, stats),
+        wire.double_field(_GRID_LOG_EVIDENCE, log_evidence),
+    ]
+    if next_clues is not None:
+        rest = pb.InferGridResponse()
+        for cell, readings in zip(request.next_clues, next_clues.tolist(), strict=True):
+            rest.next_clues.add(cell=cell, probabilities=readings)
+        parts.append(rest.SerializeToString())
+    if samples is not None:  # as a varint, 0 or 1 is that byte
+        parts.append(wire.field(pb.InferGridResponse.SAMPLES_FIELD_NUMBER, samples.tobytes()))
+    return Reply(b"".join(parts), stats)
 
 
 class LoadedModel:
@@ -65,6 +91,10 @@ class LoadedModel:
         """A bound on the size of the answers."""
         total = RESULT_OVERHEAD * len(requests)
         for request in requests:
+            if question := read_question(request):
+                with suppress(InvalidEvidence):
+                    total += self._question_bytes(question, request)
+                continue
             if not request.targets:
                 total += self._whole[request.packed].nbytes
                 continue
@@ -73,6 +103,27 @@ class LoadedModel:
                     self._vocabulary.layout(request.targets[:]), request.packed
                 ).nbytes
         return total
+
+    def _question_bytes(self, question: Question, request: pb.InferRequest) -> int:
+        targets, names = self._vocabulary.layout(request.targets[:]), len(self.variables.info)
+        total = numbers_bytes(question, targets) + (0 if request.packed else names)
+        if isinstance(question, Explain):
+            each = sum(4 + max(len(state.encode()) for state in own) for own in targets.states)
+            return total + min(question.count, table_size(targets.sizes, question.count)) * (
+                16 + each
+            )
+        if isinstance(question, Sensitivity):
+            return total + _PARAMETER_BYTES * min(question.count or 2**62, self.model.given_entries)
+        if isinstance(question, Impact):
+            named: tuple[Sized, ...] = (
+                request.evidence,
+                request.likelihoods,
+                request.likelihoods_by_state,
+                request.allowed,
+            )
+            observed = sum(map(len, named)) + sum(state >= 0 for state in request.packed_evidence)
+            return total + names + observed * (32 + 8 * targets.size)
+        return total + (names + 16 * len(self.model.sizes)) * isinstance(question, RankTests)
 
     def solve(self, requests: Sequence[pb.InferRequest], budget: Budget) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -85,6 +136,10 @@ class LoadedModel:
                 if isinstance(answer, RankoneError):
                     answer.metadata["model_id"] = self.id
                     outcomes.append(answer)
+                    continue
+                if not isinstance(answer, Posterior):
+                    self.query_seconds = answer.stats.compute_seconds
+                    outcomes.append(Reply(write_answer(answer, not request.packed), answer.stats))
                     continue
                 if (stats := answer.stats) is not shared:
                     shared, self.query_seconds = stats, stats.compute_seconds

@@ -13,11 +13,11 @@ from rankone.vocabulary import UNOBSERVED
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution import costs
 from rankone_kernels.execution.circuit.compacting import compact
-from rankone_kernels.execution.circuit.passes import entry_count, find_weights
+from rankone_kernels.execution.circuit.passes import entry_count, find_weights, forward
 from rankone_kernels.execution.circuit.recording import Circuit
 from rankone_kernels.execution.numbers import CACHE_LINE, by_type, constant, get, multiply_add, put
 from rankone_kernels.native import simd
-from rankone_kernels.native.intrinsics import cancelled
+from rankone_kernels.native.intrinsics import cancelled, range_lost, watch_range
 from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel, routine
 from rankone_kernels.native.simd import PACK_SIZE
 
@@ -112,6 +112,15 @@ def _want_only(targets: Ints, steps: Records, wanted: Array) -> None:
         wanted[unit + 1 + index] = wanted[steps[index].left] | wanted[steps[index].right]
 
 
+@inline
+def _load_shared(rows: _Rows, constants: Floats, inputs: int, store: Array) -> None:
+    for index in range(inputs):
+        weight = rows.weights[index] if len(rows.weights) == inputs else 1.0
+        put(store, index, constant(store, weight))
+    for index in range(len(constants)):
+        put(store, inputs + index, constant(store, constants[index]))
+
+
 @routine
 def _answer(
     circuit: Circuit, constants: Floats, starts: Ints, rows: _Rows, stores: Array, shifts: Ints,
@@ -119,11 +128,7 @@ def _answer(
 ) -> None:  # fmt: skip
     store, weights, inputs = stores[: len(stores) // 2], stores[len(stores) // 2 :], starts[-1]
     _want_only(rows.targets, circuit.steps, circuit.wanted)
-    for index in range(inputs):
-        weight = rows.weights[index] if len(rows.weights) == inputs else 1.0
-        put(store, index, constant(store, weight))
-    for index in range(len(constants)):
-        put(store, inputs + index, constant(store, constants[index]))
+    _load_shared(rows, constants, inputs, store)
     for first in range(0, rows.size, width):
         _load_evidence(rows, first, starts, store)
         exponent, lost = find_weights(circuit, inputs, store, weights, shifts, cancel)
@@ -161,6 +166,46 @@ def _answer_in_packs(
     _answer(circuit, constants, starts, rows, stores, shifts, PACK_SIZE, cancel)
 
 
+@inline
+def _follow_best(steps: Records, triples: Records, store: Floats, entries: Ints) -> None:
+    """Fills in each table's entry in the largest product."""
+    entries[-1] = len(store) - 1
+    for index in range(len(steps) - 1, -1, -1):
+        step, best = steps[index], 0.0
+        entry = entries[len(entries) - len(steps) + index]
+        for at in range(np.uint64(step.first_triple), np.uint64(step.end_triple)):
+            triple = triples[at]
+            value = store[triple.left] * store[triple.right] if triple.out == entry else 0.0
+            if value > best:
+                best, entries[step.left], entries[step.right] = value, triple.left, triple.right
+
+
+@kernel
+def _explain(
+    steps: Records, triples: Records, tables: int, constants: Floats, starts: Ints, observed: Ints,
+    states: Array, weights: Floats, targets: Ints, out: Floats, count: int, cancel: Ints,
+) -> None:  # fmt: skip
+    """`out` is [the log of the sum, and of the best product's share, each target's state; row]."""
+    circuit = Circuit(steps, triples, np.empty(tables, np.bool_), 0)
+    rows = _Rows(count, observed, states, weights, targets, out)
+    store, shifts = np.empty(entry_count(circuit)), np.empty(len(steps), np.int64)
+    entries = np.empty(tables, np.int64)
+    _load_shared(rows, constants, starts[-1], store)
+    for row in range(count):
+        _load_evidence(rows, row, starts, store)
+        watch_range()
+        for maximise in range(2):
+            exponent = forward(circuit, store, maximise == 1, shifts, cancel)
+            out[maximise * count + row] = math.log(store[-1]) + exponent * math.log(2)
+        if range_lost() or cancelled(cancel):
+            out[row] = math.nan
+        elif store[-1]:
+            out[count + row] = min(out[count + row] - out[row], 0.0)
+            _follow_best(steps, triples, store, entries)
+            for place in range(len(targets)):
+                out[(2 + place) * count + row] = entries[targets[place]] - starts[targets[place]]
+
+
 class KeptCircuit:
     def __init__(self, circuit: Circuit, values: Floats, starts: Ints) -> None:
         circuit, constants = compact(circuit, values, int(starts[-1]))
@@ -178,13 +223,14 @@ class KeptCircuit:
         targets: Ints,
         out: Floats,
         budget: Budget,
+        explain: bool = False,
     ) -> None:
-        """Fills in `out` as `_Rows` describes it.
+        """Fills in `out` as `_Rows` describes it, or else `_explain`.
 
         The log is −inf where the evidence is impossible, and NaN where doubles lost range.
         """
         count: int = out.shape[1]
-        run = _answer_in_packs if costs.in_packs(count) else _answer_singly
+        run = _explain if explain else _answer_in_packs if costs.in_packs(count) else _answer_singly
         flat = states.ravel(), weights.ravel()
         with budget.holding(costs.kept_cost(self.work, self.entries, count)[1]):
             run(*self._arrays, observed, *flat, targets, out.ravel(), count, budget.cancel.cell)

@@ -26,8 +26,11 @@ def entry_count(circuit: Circuit) -> int:
 
 
 @routine
-def forward(circuit: Circuit, store: Array, shifts: Ints, cancel: Ints) -> int:
-    """Fills a store that holds the factors. The sum is its last entry times 2^returned."""
+def forward(circuit: Circuit, store: Array, maximise: bool, shifts: Ints, cancel: Ints) -> int:
+    """Fills a store that holds the factors.
+
+    The sum, or else the largest product, is its last entry times 2^returned.
+    """
     steps, triples = circuit.steps, circuit.triples
     root, exponent, cleared = len(store) - 1, 0, steps[0].first_entry
     put(store, steps[0].first_entry - 1, constant(store, 1.0))
@@ -41,7 +44,8 @@ def forward(circuit: Circuit, store: Array, shifts: Ints, cancel: Ints) -> int:
             clear(store, first, cleared)
         for at in range(np.uint64(step.first_triple), np.uint64(step.end_triple)):
             triple = triples[at]
-            accumulate(store, triple.out, get(store, triple.left), get(store, triple.right))
+            left, right = get(store, triple.left), get(store, triple.right)
+            accumulate(store, triple.out, left, right, maximise)
         shifts[index] = drift(store, step.first_entry, step.end_entry, index == len(steps) - 1)
         if shifts[index]:
             shift_by(store, step.first_entry, step.end_entry, shifts[index])
@@ -68,9 +72,9 @@ def downward(circuit: Circuit, store: Array, gradients: Array, shifts: Ints, can
             left, right = triples[at].left, triples[at].right
             gradient = get(gradients, triples[at].out)
             if left_wanted:
-                accumulate(gradients, left, gradient, get(store, right))
+                accumulate(gradients, left, gradient, get(store, right), False)
             if right_wanted:
-                accumulate(gradients, right, gradient, get(store, left))
+                accumulate(gradients, right, gradient, get(store, left), False)
 
 
 @kernel
@@ -82,7 +86,7 @@ def find_weights(
     Returns the sum's power of two, and what range was lost.
     """
     watch_range()
-    exponent = forward(circuit, store, shifts, cancel)
+    exponent = forward(circuit, store, False, shifts, cancel)
     if not cancelled(cancel):
         downward(circuit, store, weights, shifts, cancel)
         weigh(store, weights, inputs)

@@ -59,7 +59,7 @@ class ConditionedExecutor(Executor):
         places = np.flatnonzero(taken)
         return places, np.diff(places.searchsorted(firsts), append=len(places)), strides
 
-    def run(self, values: Array, budget: Budget) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
         places, counts, strides = self._slices()
         weights = np.zeros(len(values), complex if values.dtype == complex else float)
         mantissa: complex = 0.0
@@ -67,11 +67,11 @@ class ConditionedExecutor(Executor):
         sizes = self._factors.variables["size"][self._variables]
         for states in itertools.product(*map(range, sizes)):
             taken = places + (states @ strides).repeat(counts)
-            part = self._inner.run(values[taken], budget)
+            part = self._inner.run(values[taken], budget, weighed)
             lost |= part.lost
-            if part.mantissa == 0:
+            if part.mantissa == 0 and (weighed or not part.weights.any()):
                 continue
-            top = max(exponent, part.exponent) if mantissa else part.exponent
+            top = max(exponent, part.exponent) if mantissa or weights.any() else part.exponent
             old, new = math.ldexp(1, min(exponent - top, 0)), math.ldexp(1, part.exponent - top)
             with np.errstate(all="ignore"):  # the weights of unwanted factors are not set
                 if old != 1:

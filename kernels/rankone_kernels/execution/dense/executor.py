@@ -16,6 +16,7 @@ from rankone_kernels.native.jit import Array
 
 COMPLEX_SLOWDOWN = 4  # complex numbers do without packs
 _THREADED_WORK = 4e6
+ALL_SUMS = np.zeros(0, bool)
 
 
 class DenseExecutor(Executor):
@@ -26,26 +27,41 @@ class DenseExecutor(Executor):
     def __init__(self, schedule: Schedule, cost: Cost) -> None:
         self._schedule, self.cost, self.complex_work = schedule, cost, COMPLEX_SLOWDOWN * cost.work
 
-    def run(self, values: Array, budget: Budget) -> Outcome:
-        schedule, count = self._schedule, len(values)
-        threads = budget.threads if self.cost.work > _THREADED_WORK else 1
-        entries = schedule.entries + (threads - 1) * PRIVATE_ENTRIES
-        shifts = np.zeros(len(schedule.plan.tables), np.int64)
-        team = Team(threads, np.zeros(1, np.int64), shifts, budget.cancel.cell)
-        scratch = [make_loops(schedule.plan) for _ in range(threads)]
-        with budget.holding((entries + count) * values.itemsize):
-            store = aligned(entries, values.dtype)
-            store[:count] = values
-
-            def both_passes(member: int) -> int:
-                lost = run_pass(schedule, False, store, scratch[member], team, member)
-                return lost | run_pass(schedule, True, store, scratch[member], team, member)
-
-            lost = both_passes(0) if threads == 1 else _together(both_passes, threads)
-            budget.check_cancelled()
+    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+        count = len(values)
+        with budget.holding((self._entries(budget) + count) * values.itemsize):
+            store, exponent, lost = self._fill(values, (False, True), ALL_SUMS, budget)
             weights = store[count + 1 : 2 * count + 1].copy()
-            weigh_factors(values, weights)
-            return outcome_of(weights, store[schedule.root], int(shifts.sum()), lost)
+            if weighed:
+                weigh_factors(values, weights)
+            return outcome_of(weights, store[self._schedule.root], exponent, lost)
+
+    def _threads(self, budget: Budget) -> int:
+        return budget.threads if self.cost.work > _THREADED_WORK else 1
+
+    def _entries(self, budget: Budget) -> int:
+        return self._schedule.entries + (self._threads(budget) - 1) * PRIVATE_ENTRIES
+
+    def _fill(
+        self, values: Array, passes: tuple[bool, ...], maximises: Array, budget: Budget
+    ) -> tuple[Array, int, int]:
+        """Runs passes, each downward or not. Gives the store, its shift and the range lost."""
+        schedule, threads = self._schedule, self._threads(budget)
+        shifts = np.zeros(len(schedule.plan.tables), np.int64)
+        team = Team(threads, np.zeros(1, np.int64), shifts, maximises, budget.cancel.cell)
+        store = aligned(self._entries(budget), values.dtype)
+        store[: len(values)] = values
+        scratch = [make_loops(schedule.plan) for _ in range(threads)]
+
+        def work(member: int) -> int:
+            lost = 0
+            for downward in passes:
+                lost |= run_pass(schedule, downward, store, scratch[member], team, member)
+            return lost
+
+        lost = work(0) if threads == 1 else _together(work, threads)
+        budget.check_cancelled()
+        return store, int(shifts.sum()), lost
 
 
 def _together(work: Callable[[int], int], threads: int) -> int:

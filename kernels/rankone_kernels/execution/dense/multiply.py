@@ -16,10 +16,10 @@ from rankone_kernels.execution.numbers import (
     accumulate,
     by_type,
     clear,
+    combine,
     constant,
     drift,
     get,
-    multiply_add,
     put,
     shift_by,
     weigh,
@@ -47,7 +47,13 @@ class Team(NamedTuple):
     size: int
     arrivals: Ints  # one counter, for the barrier
     shifts: Ints  # by table: the power of two taken out of it
+    maximises: Array  # by table: whether its step keeps the largest product; or empty for none
     cancel: Ints
+
+
+class _Mode(NamedTuple):
+    once: bool  # the target need not be read
+    maximise: bool
 
 
 class _Stream(NamedTuple):
@@ -97,45 +103,48 @@ def _fetch(store: Any, inner: Any, stream: Any, at: Any, offset: Any, count: Any
 
 
 @by_type
-def _deposit(store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any) -> Any:
+def _deposit(store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, mode: Any) -> Any:
     def vector(
-        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, mode: Any
     ) -> None:
         if stream.stride == 1:
-            if not once:
-                sums = multiply_add(
-                    simd.load(store, stream.first + at, count), sums, simd.splat(1.0)
-                )
+            if not mode.once:
+                before = simd.load(store, stream.first + at, count)
+                sums = combine(before, sums, simd.splat(1.0), mode.maximise)
             simd.store(store, stream.first + at, count, sums)
         elif stream.stride == 0:
-            put(store, stream.first, simd.total(sums) + (0.0 if once else get(store, stream.first)))
+            whole = simd.largest(sums) if mode.maximise else simd.total(sums)
+            _deposit_one(store, stream.first, whole, mode)
         else:
             first, listed = _locate(stream, at)
             for element in range(min(count, PACK_SIZE)):
                 index = first + inner[np.uint64(listed + element)]
-                put(
-                    store, index, simd.element(sums, element) + (0.0 if once else get(store, index))
-                )
+                _deposit_one(store, index, simd.element(sums, element), mode)
 
     def scalar(
-        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, once: Any
+        store: Any, inner: Any, stream: Any, at: Any, count: Any, sums: Any, mode: Any
     ) -> None:
         first, listed = _locate(stream, at)
-        if once:
-            put(store, first + inner[listed], sums)
-        else:
-            accumulate(store, first + inner[listed], sums, constant(store, 1.0))
+        _deposit_one(store, first + inner[listed], sums, mode)
 
     return vector if store.dtype == types.float64 else scalar
 
 
 @inline
+def _deposit_one(store: Array, index: int, value: Any, mode: _Mode) -> None:
+    if mode.once:
+        put(store, index, value)
+    else:
+        accumulate(store, index, value, constant(store, 1.0), mode.maximise)
+
+
+@inline
 def _add_product(
     store: Array, inner: Ints, first: _Stream, second: _Stream, offsets: tuple[int, int],
-    at: int, count: int, sums: Any,
+    at: int, count: int, sums: Any, mode: _Mode,
 ) -> Any:  # fmt: skip
     one = _fetch(store, inner, first, at, offsets[0], count)
-    return multiply_add(sums, one, _fetch(store, inner, second, at, offsets[1], count))
+    return combine(sums, one, _fetch(store, inner, second, at, offsets[1], count), mode.maximise)
 
 
 @inline
@@ -146,7 +155,7 @@ def _moved(stream: _Stream, middle: Ints, index: int, stride: int) -> _Stream:
 @inline
 def _multiply_run(
     store: Array, scratch: Loops, streams: tuple[_Stream, _Stream, _Stream],
-    strides: tuple[int, int], length: int, once: bool,
+    strides: tuple[int, int], length: int, mode: _Mode,
 ) -> None:  # fmt: skip
     inner, terms, middle = scratch.inner, scratch.terms, scratch.middle
     term_count, width = scratch.nest[0].terms, _width(store)
@@ -163,21 +172,21 @@ def _multiply_run(
                     terms[np.uint64(first.column + term)],
                     terms[np.uint64(second.column + term)],
                 )
-                sums = _add_product(store, inner, first, second, offsets, at, count, sums)
+                sums = _add_product(store, inner, first, second, offsets, at, count, sums, mode)
                 if count > width:
                     more = _add_product(
-                        store, inner, first, second, offsets, at + width, count - width, more
+                        store, inner, first, second, offsets, at + width, count - width, more, mode
                     )
             if target.stride:
-                _deposit(store, inner, target, at, count, sums, once)
+                _deposit(store, inner, target, at, count, sums, mode)
                 if count > width:
-                    _deposit(store, inner, target, at + width, count - width, more, once)
+                    _deposit(store, inner, target, at + width, count - width, more, mode)
                 sums = _filled(store, 0.0)
             else:
-                sums = multiply_add(sums, more, _filled(store, 1.0))
+                sums = combine(sums, more, _filled(store, 1.0), mode.maximise)
             at += 2 * width
         if not target.stride:
-            _deposit(store, inner, target, 0, 1, sums, once)
+            _deposit(store, inner, target, 0, 1, sums, mode)
 
 
 @inline
@@ -192,6 +201,7 @@ def _multiply(
 ) -> None:
     """Runs a stretch of the odometer's rounds."""
     nest = scratch.nest[0]
+    mode = _Mode(nest.once, nest.maximises)
     for turn in range(rounds[1]):
         outer_offsets(scratch, offsets, turn > 0)
         if turn < rounds[0]:
@@ -205,15 +215,14 @@ def _multiply(
             if second.stride == 1:
                 first, second = second, first
             streams, length = (_stream(run, offsets, role), first, second), run[LENGTH]
-            # Constant strides let the compiler drop the tests from the two commonest loops.
-            if _width(store) > 1 and first.stride == 1 and second.stride == 0:
-                _multiply_run(store, scratch, streams, (1, 0), length, nest.once)
-            elif _width(store) > 1 and first.stride == 1 and second.stride == 1:
-                _multiply_run(store, scratch, streams, (1, 1), length, nest.once)
+            # Constants let the compiler drop the tests from the two commonest loops.
+            is_common = _width(store) > 1 and first.stride == 1 and not mode.maximise
+            if is_common and second.stride == 0:
+                _multiply_run(store, scratch, streams, (1, 0), length, _Mode(mode.once, False))
+            elif is_common and second.stride == 1:
+                _multiply_run(store, scratch, streams, (1, 1), length, _Mode(mode.once, False))
             else:
-                _multiply_run(
-                    store, scratch, streams, (first.stride, second.stride), length, nest.once
-                )
+                _multiply_run(store, scratch, streams, (first.stride, second.stride), length, mode)
 
 
 @inline
@@ -236,10 +245,12 @@ def _multiply_listed(store: Array, scratch: Loops, offsets: Ints, role: int) -> 
     """A step so small that all its triples are listed."""
     inner, columns = scratch.inner, (role, (role + 1) % 3, (role + 2) % 3)
     target, first, second = offsets[columns[0]], offsets[columns[1]], offsets[columns[2]]
+    maximise = scratch.nest[0].maximises
     for index in range(scratch.nest[0].listed):
         one = get(store, first + inner[np.uint64(columns[1] * LIST_ROOM + index)])
         two = get(store, second + inner[np.uint64(columns[2] * LIST_ROOM + index)])
-        accumulate(store, target + inner[np.uint64(columns[0] * LIST_ROOM + index)], one, two)
+        entry = target + inner[np.uint64(columns[0] * LIST_ROOM + index)]
+        accumulate(store, entry, one, two, maximise)
 
 
 class _Target(NamedTuple):
@@ -281,7 +292,7 @@ def _multiply_together(
     for other in range(members - 1 if private and member == 0 else 0):
         for entry in range(size):
             partial = get(store, spare + other * PRIVATE_ENTRIES + entry)
-            accumulate(store, first + entry, partial, constant(store, 1.0))
+            accumulate(store, first + entry, partial, constant(store, 1.0), nest.maximises)
 
 
 @routine
@@ -306,6 +317,7 @@ def _run(
             return
         if step != described:
             describe_step(schedule.plan, step, scratch)
+            scratch.nest[0].maximises = len(team.maximises) > 0 and team.maximises[step]
             described = step
         filled = tables[step if role == OUT else table.left if role == LEFT else table.right]
         first, size = operation[OFFSETS + role], int(filled.size)

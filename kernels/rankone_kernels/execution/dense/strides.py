@@ -16,7 +16,7 @@ from rankone_kernels.planning.plan import Plan, axis_count
 STRIDES, LENGTH = 3, 6  # a run is [three offsets, three strides, length]
 LISTED = 1 << 62  # the stride of a run whose offsets are listed in `Loops.inner`
 LIST_ROOM = 512
-_LOW, _EXTENT, _STRIDE = range(3)
+LOW, EXTENT, STRIDE = range(3)
 
 # fmt: off
 LOOP = record(
@@ -32,6 +32,7 @@ NEST = record(
     rounds=np.int64,  # of the odometer
     parts=np.int64,  # equal stretches of those rounds that write to different entries
     once=np.bool_,  # every entry of the target is written exactly once
+    maximises=np.bool_,  # the step keeps the largest product in place of their sum
 )
 # fmt: on
 
@@ -42,7 +43,7 @@ class Loops(NamedTuple):
     nest: Records
     loops: Records  # one for each variable, the innermost first
     runs: Ints  # run 0 holds the offsets of the step's first triple
-    shapes: Ints  # [loop, column, _LOW | _EXTENT | _STRIDE]
+    shapes: Ints  # [loop, column, LOW | EXTENT | STRIDE]
     loop_of: Ints  # by variable; -1 between steps
     outer: Ints
     inner: Ints
@@ -76,7 +77,7 @@ def make_loops(plan: Plan) -> Loops:
 
 
 @inline
-def _read_shapes(plan: Plan, step: int, scratch: Loops) -> int:
+def read_shapes(plan: Plan, step: int, scratch: Loops) -> int:
     """Finds each variable's range and stride in the three tables. Returns how many there are."""
     out = plan.tables[step]
     tables = (out, plan.tables[out.left], plan.tables[out.right])
@@ -93,9 +94,9 @@ def _read_shapes(plan: Plan, step: int, scratch: Loops) -> int:
                 loop.variable, loop.sink, loop.in_lead = axis.variable, OUT, turn == 0
                 for absent in range(3):
                     shape = scratch.shapes[row, absent]
-                    shape[_LOW], shape[_EXTENT], shape[_STRIDE] = 0, 1, 0
+                    shape[LOW], shape[EXTENT], shape[STRIDE] = 0, 1, 0
             shape = scratch.shapes[row, column]
-            shape[_LOW], shape[_EXTENT], shape[_STRIDE] = axis.low, axis.extent, stride
+            shape[LOW], shape[EXTENT], shape[STRIDE] = axis.low, axis.extent, stride
             if axis.sink and column != OUT:
                 scratch.loops[row].sink = column
             stride *= axis.extent
@@ -110,8 +111,8 @@ def _add_run(
     """Appends `length` triples that start at `counts` and move by `steps`."""
     for role in range(3):
         column = columns[role]
-        stride = shapes[column, _STRIDE]
-        runs[end, column] = (counts[role] - shapes[column, _LOW]) * stride
+        stride = shapes[column, STRIDE]
+        runs[end, column] = (counts[role] - shapes[column, LOW]) * stride
         runs[end, STRIDES + column] = steps[role] * stride
     runs[end, LENGTH] = length
     return end + (length > 0)
@@ -122,12 +123,12 @@ def _count_runs(variable: Record, sink: int, shapes: Ints, runs: Ints, end: int)
     """The triples (a, b, a + b), or their capped or maximum form, along the longer of a and b."""
     # Next to a sink the roles turn: the joined table is indexed by what is still to come.
     short, long, result = (LEFT, RIGHT, OUT) if sink == OUT else (LEFT + RIGHT - sink, OUT, sink)
-    if shapes[short, _EXTENT] > shapes[long, _EXTENT]:
+    if shapes[short, EXTENT] > shapes[long, EXTENT]:
         short, long = long, short
     columns, top = (short, long, result), variable.size - 1
-    low, high = shapes[long, _LOW], shapes[long, _LOW] + shapes[long, _EXTENT]
-    first, last = shapes[short, _LOW], shapes[short, _LOW] + shapes[short, _EXTENT]
-    if variable.kind < CAPPED and shapes[OUT, _STRIDE] == 0:
+    low, high = shapes[long, LOW], shapes[long, LOW] + shapes[long, EXTENT]
+    first, last = shapes[short, LOW], shapes[short, LOW] + shapes[short, EXTENT]
+    if variable.kind < CAPPED and shapes[OUT, STRIDE] == 0:
         first, last = max(first, top - high + 1), min(last, top - low + 1)
         return _add_run(
             runs, end, shapes, columns, (first, top - first, top), (1, -1, 0), last - first
@@ -142,8 +143,8 @@ def _count_runs(variable: Record, sink: int, shapes: Ints, runs: Ints, end: int)
             before = (0, a, 1), turn
             after = (turn, top, 0), high - turn
         else:
-            start = max(low, shapes[OUT, _LOW] - a)
-            length = min(high, shapes[OUT, _LOW] + shapes[OUT, _EXTENT] - a) - start
+            start = max(low, shapes[OUT, LOW] - a)
+            length = min(high, shapes[OUT, LOW] + shapes[OUT, EXTENT] - a) - start
             before = (start, a + start, 1), length
             after = (0, 0, 0), 0
         for (b, count, step), length in (before, after):
@@ -152,19 +153,25 @@ def _count_runs(variable: Record, sink: int, shapes: Ints, runs: Ints, end: int)
 
 
 @inline
+def variable_runs(plan: Plan, row: int, scratch: Loops, end: int) -> int:
+    """Appends the runs of one of the variables that `read_shapes` found."""
+    loop, shapes = scratch.loops[row], scratch.shapes[row]
+    variable = plan.variables[loop.variable]
+    scratch.loop_of[loop.variable] = -1
+    if variable.kind != PLAIN:
+        return _count_runs(variable, loop.sink, shapes, scratch.runs, end)
+    length = max(shapes[LEFT, EXTENT], shapes[RIGHT, EXTENT])
+    return _add_run(scratch.runs, end, shapes, (OUT, LEFT, RIGHT), (0, 0, 0), (1, 1, 1), length)
+
+
+@inline
 def list_runs(plan: Plan, step: int, scratch: Loops) -> int:
     """Gives each loop its runs, and drops loops of one triple. Returns how many are left."""
-    count, runs, end, kept = _read_shapes(plan, step, scratch), scratch.runs, 2, 0
+    count, runs, end, kept = read_shapes(plan, step, scratch), scratch.runs, 2, 0
     runs[0, OUT] = runs[0, LEFT] = runs[0, RIGHT] = 0
     for row in range(count):
-        loop, shapes, first = scratch.loops[row], scratch.shapes[row], end
-        variable = plan.variables[loop.variable]
-        scratch.loop_of[loop.variable] = -1
-        if variable.kind == PLAIN:
-            length = max(shapes[LEFT, _EXTENT], shapes[RIGHT, _EXTENT])
-            end = _add_run(runs, end, shapes, (OUT, LEFT, RIGHT), (0, 0, 0), (1, 1, 1), length)
-        else:
-            end = _count_runs(variable, loop.sink, shapes, runs, end)
+        loop, first = scratch.loops[row], end
+        end = variable_runs(plan, row, scratch, end)
         loop.first_run, loop.end_run, loop.triples = first, end, 0
         for run in range(first, end):
             loop.triples += runs[run, LENGTH]

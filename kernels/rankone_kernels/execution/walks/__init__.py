@@ -1,0 +1,1 @@
+"""Downward passes that take one triple a step: the best ones, or ones drawn at random."""

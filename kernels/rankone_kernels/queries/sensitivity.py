@@ -1,0 +1,167 @@
+"""The slope of one posterior in every parameter, from two gradients.
+
+With A the sum where the target has the state and B the rest, P = A / (A + B), and so
+dP = P (1 − P) (d ln A − d ln B).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rankone.errors import InvalidRequest
+from rankone.questions import Sensitivity
+from rankone.results import Parameter, Ranking
+from rankone_kernels.encodings.parameters import Parameters, as_given, describe, find_parameters
+from rankone_kernels.execution.chooser import choose_dense
+from rankone_kernels.execution.executor import Outcome
+from rankone_kernels.factors import NO_POWERS
+from rankone_kernels.model import Model, Rewriting
+from rankone_kernels.native.jit import Floats, Ints, kernel
+from rankone_kernels.queries.inquiry import Inquiry
+from rankone_kernels.queries.joint import shares
+from rankone_kernels.queries.marginals import flags_of
+from rankone_kernels.simplify.parts import cut
+from rankone_kernels.simplify.slicing import Asked, origins
+
+_ENTRY_BYTES = 120
+_NEGLIGIBLE = 2.0**-100  # so much of B is mixed into an A of zero, to give it a logarithm
+
+
+def sensitivity(inquiry: Inquiry, question: Sensitivity) -> Ranking[Parameter]:
+    model, targets = inquiry.model, inquiry.query.targets
+    if model.graph.is_field:
+        raise InvalidRequest("sensitivity is to the CPTs of a network, and a Markov field has none")
+    with inquiry.holding(_ENTRY_BYTES * model.given_entries):
+        model, parameters = _parameters(inquiry)
+        state = targets.states[0].index(question.state)
+        column, gradient = _gradient(inquiry, model, int(targets.variables[0]), state)
+        slopes = _slopes(parameters, model.graph.factors.values, gradient)
+    *_, stats = common = inquiry.result(column.item(0))
+    items = _Steepest(model, parameters, slopes, question.count)
+    return Ranking(*common, items, inquiry.posterior(column, stats))
+
+
+def _parameters(inquiry: Inquiry) -> tuple[Model, Parameters]:
+    """Also the model in the form that has them, and that rules out no state by their zeros."""
+    own, nodes = inquiry.model, list(inquiry.model.network.nodes.values())
+
+    def rewrite() -> Rewriting:
+        families = [as_given(nodes[family.node], family, own.sizes) for family in own.families]
+        return Rewriting(own.sizes.tolist(), families)
+
+    model = own.variant(b"as given;", rewrite, inquiry.budget)
+    if (parameters := model.plans.get(key := model.key + b"parameters")) is None:
+        parameters = find_parameters(nodes, model.families, model.graph, inquiry.query.intervened)
+        model.plans.keep(key, parameters)
+    model.graph = model.graph._replace(has_zero=parameters.has_zero)
+    return model, parameters
+
+
+def _gradient(inquiry: Inquiry, model: Model, target: int, state: int) -> tuple[Floats, Floats]:
+    """The log of the evidence and the target's marginal; and dP in each of the graph's values."""
+    flags, budget = flags_of(model, np.array([target])), inquiry.budget
+    domains, sliced = cut(model.graph, inquiry.weights, flags, Asked(flags, keeps_evidence=True))
+    factors, gradient = sliced.factors, np.zeros(len(model.graph.factors.values))
+    factors.tables["wanted"] = True
+    executor = model.plans.find(factors, choose_dense, budget).executor(budget)
+    inquiry.afford(2 * executor.cost.work)
+    states = domains.states[model.starts[target] :][: domains.counts[target]]
+    home = int(sliced.homes["table"][target])
+    first = factors.tables["first_value"][home] if home >= 0 else 0
+    evidence, is_state = slice(first, first + len(states) * (home >= 0)), states == state
+
+    def run(scales: Floats) -> Outcome:
+        values = factors.values.copy()
+        values[evidence] *= scales
+        inquiry.count(executor.cost, executor.route)
+        return executor.evaluate(values, NO_POWERS, budget, weighed=False)
+
+    column = np.zeros(1 + model.sizes[target])
+    sides = [1.0 * is_state, 1.0 * ~is_state] if home >= 0 else [np.ones(1)]
+    outcomes = list(map(run, sides))
+    chances, log_total = shares(np.array([outcome.log_total for outcome in outcomes]))
+    column[0] = log_total + sliced.log_constant
+    if home < 0:  # no parameter can give the target another state
+        column[1 + states[0]] = 1
+        return column, gradient
+    for side, outcome, chance in zip(sides, outcomes, chances, strict=True):
+        if outcome.mantissa:
+            weights = np.where(side, outcome.weights[evidence], 0) * factors.values[evidence]
+            column[1 + states] += chance * weights / weights.sum()
+    for one, other in (0, 1), (1, 0):
+        if not outcomes[one].mantissa:
+            outcomes[one], chances[one] = run(sides[one] + _NEGLIGIBLE * sides[other]), _NEGLIGIBLE
+    rises, falls = (
+        outcome.weights * (chances.prod() / outcome.mantissa.real) for outcome in outcomes
+    )
+    places = origins(model.graph, domains)
+    rises, falls = rises[: len(places)], falls[: len(places)]
+    gradient[places] = np.where(abs(rises - falls) > 1e-14 * rises, rises - falls, 0)
+    return column, gradient
+
+
+@kernel
+def _slopes(parameters: Parameters, values: Floats, gradient: Floats) -> Floats:
+    """As each parameter rises, the rest of its row falls in proportion, or evenly from zeros."""
+    places, starts = parameters.places, parameters.row_starts
+    slopes = np.zeros(len(parameters.values) + 1)
+    for row in range(len(starts) - 1):
+        first, end = starts[row], starts[row + 1]
+        # The sums leave out the largest entry, which would swamp the others where it is near 1.
+        top, is_level = first, True
+        for at in range(first, end):
+            top = at if values[places[at]] > values[places[top]] else top
+            is_level &= gradient[places[at]] == gradient[places[first]]
+        if is_level:
+            continue
+        mass = moment = plain = 0.0
+        for at in range(first, end):
+            if at != top:
+                value, slope = values[places[at]], gradient[places[at]]
+                mass, moment, plain = mass + value, moment + value * slope, plain + slope
+        for at in range(first, end):
+            value, slope = values[places[at]], gradient[places[at]]
+            if at == top:
+                rest = moment / mass if mass else plain / (end - first - 1)
+            else:
+                largest = values[places[top]]
+                rest = moment - value * slope + largest * gradient[places[top]]
+                rest /= mass - value + largest
+            slopes[parameters.owners[at]] += slope - rest
+    return slopes[:-1]
+
+
+class _Steepest(Sequence[Parameter]):
+    """Each is described only when it is read, since a large model has a million."""
+
+    def __init__(
+        self, model: Model, parameters: Parameters, slopes: Floats, count: int | None
+    ) -> None:
+        self._nodes, self._vocabulary = model.network.nodes, model.vocabulary
+        self._firsts, self._values, self._slopes = parameters.firsts, parameters.values, slopes
+        moving = slopes.nonzero()[0]
+        moving = moving[(-abs(slopes[moving])).argsort()]
+        self._order: Ints = np.append(moving, (slopes == 0).nonzero())[:count]
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __iter__(self) -> Any:
+        return iter(self[:])
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self._listed(self._order[[index]])[0]
+        return self._listed(self._order[index])
+
+    def _listed(self, chosen: Ints) -> list[Parameter]:
+        names, states = self._vocabulary.names, self._vocabulary.variables
+        owners = self._firsts.searchsorted(chosen, side="right") - 1
+        columns = owners, chosen - self._firsts[owners], self._values[chosen], self._slopes[chosen]
+        listed = []
+        for owner, place, value, slope in zip(*(own.tolist() for own in columns), strict=True):
+            node = self._nodes[names[owner]]
+            text = describe(node, place, [states[name] for name in (*node.parents, node.name)])
+            listed.append(Parameter(node.name, place, text, value, slope))
+        return listed
