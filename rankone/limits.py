@@ -51,5 +51,6 @@ def table_size(sizes: Iterable[int], most: int = ENTRIES.most) -> int:
     """The product of the sizes, capped just past `most` so that it never grows long."""
     product = 1
     for size in sizes:
-        product = min(product * size, most + 1)
+        if (product := product * size) > most:
+            return most + 1
     return product

@@ -76,7 +76,8 @@ def grid_chances(grid):
     if not (layouts := list(grid_layouts(grid))):
         return None
     mines, weights = zip(*layouts, strict=True)
-    return np.average(mines, axis=0, weights=weights).ravel()
+    mined, safe = (np.tensordot(weights, own, 1).ravel() for own in (mines, 1 - np.array(mines)))
+    return mined / (mined + safe)
 
 
 def _each(rates, count):

@@ -1,7 +1,7 @@
 """The questions beyond marginals on the bnlearn networks, by `Engine` and by the client.
 
 Each query observes its own random fifth of a draw from the network, and has its own random targets.
-A model is prepared as a served one is, and first answers as many other queries as it times. Ratios
+A model is prepared as a served one is, and first answers a few other queries. Ratios
 are of medians. The NumPy loop draws a node at a time for all samples, with no evidence.
 """
 
@@ -86,7 +86,7 @@ class _Race:
                 options["target"] = options.pop("targets")[0]
             method, evidence = getattr(asker(), asked.name), self._network.named(case.evidence)
             with watch:
-                answer = method(model, evidence, **options)
+                answer = method(model, evidence, timeout=5, **options)
             return [read(answer)]
 
         return solve
@@ -99,7 +99,7 @@ class _Race:
         warm_up, timed = cases
         local = self._solver(lambda: self._engine, self._model, question, read)
         sent = self._solver(cache(lambda: Client(self._server.target)), self._name, question, read)
-        ours = measure(local, timed, warm_up=warm_up, caps=Caps(20))
+        ours = measure(local, timed, warm_up=warm_up[:5], caps=Caps(20))
         return ours, remote.measure_at(self._server, sent, timed, warm_up[:3])
 
     def _rows(

@@ -41,10 +41,11 @@ from rankone_kernels.model import Model
 from rankone_kernels.queries.batches import answer_all, answer_instantly
 from rankone_kernels.queries.cases import score
 from rankone_kernels.queries.cost import cost_and_plan
+from rankone_kernels.queries.questions import answer_alone
 from rankone_kernels.workers import Workers
 
 _SMALL_WORK = 1e7  # a table of cases that takes less is left to one thread
-_BRIEF_WORK = 2e6
+_BRIEF_WORK, _BRIEF_SETUP = 1e7, 7e5
 
 
 class Engine(Inference):
@@ -164,9 +165,9 @@ class _InProcess(AsyncInference):
         indexed = model.vocabulary.index(as_query(query))
         if (answer := answer_instantly(model, indexed, self._budget)) is not None:
             return answer
-        if model.setup_work < self._brief.work:
+        if model.setup_work < _BRIEF_SETUP and not indexed.is_plain:
             with suppress(OverBudget, ImpossibleEvidence):  # a conflict is worth the whole budget
-                return _only(answer_all(model, [indexed], self._brief))
+                return answer_alone(model, indexed, self._brief)
         return _only((workers or self._workers(timeout)).run(partial(answer_all, model, [indexed])))
 
     def _about(self, source: Source, timeout: float | None) -> Asker[NetworkQuery, Answer]:

@@ -16,9 +16,9 @@ def signatures():
     return {(k, s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures}
 
 warm = signatures()
-files = ["tests/kernels/test_grid.py", "tests/kernels/test_model.py"]
+files = [f"tests/kernels/test_{name}.py" for name in ("grid", "grid_questions", "model", "questions")]
 assert pytest.main(["-q", *files, "tests/library/test_frames.py", "-k", "not client"]) == 0
-assert signatures() == warm, [kernel for kernel, _ in signatures() - warm]
+assert signatures() == warm, signatures() - warm
 """
 
 

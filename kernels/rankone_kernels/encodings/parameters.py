@@ -27,6 +27,8 @@ class Parameters(NamedTuple):
     places: Ints  # of the entries of every row that has a parameter, among the graph's values
     owners: Ints  # beside `places`: the parameter that each is, or the number of parameters
     row_starts: Ints  # in `places`, and where they all end
+    every: Floats  # the place of each of the graph's values
+    row_of: Array  # by those: its row, or −1
     has_zero: Array  # by factor: whether it has zeros that no parameter can lift
 
     @property
@@ -136,7 +138,11 @@ def find_parameters(
     values[every_owner] = graph.factors.values[every_place]
     has_zero[starts.searchsorted(every_place, side="right") - 1] = False
     row_starts = np.concatenate(lengths).cumsum()
-    return Parameters(firsts, values[:-1], every_place, every_owner, row_starts, has_zero)
+    every = np.arange(float(len(graph.factors.values)))
+    row_of = np.full(len(every), _NONE, np.int32)
+    row_of[every_place] = np.arange(len(row_starts) - 1).repeat(np.diff(row_starts))
+    rows_found = every_place, every_owner, row_starts, every, row_of
+    return Parameters(firsts, values[:-1], *rows_found, has_zero)
 
 
 def describe(node: Node, index: int, states: list[tuple[str, ...]]) -> str:

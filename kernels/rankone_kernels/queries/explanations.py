@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone.answers import Cost, Route
+from rankone.errors import OverBudget
 from rankone.limits import table_size
 from rankone.questions import Explain
 from rankone.results import Explanation, Ranking
@@ -96,10 +97,12 @@ def _best(inquiry: Inquiry, count: int) -> tuple[list[tuple[float, Ints]], float
         return exact.result()
     if 12 * node.plan.search.size.entries > inquiry.budget.room:
         work = math.inf
-    # The search gets as long as the exact plan would take.
-    search = _Search(inquiry, form_of(inquiry, with_bounds=True), count)
-    if search.run(inquiry.spent + work if 2 * work < inquiry.budget.work else math.inf):
-        return search.result()
+    # The search gets as long as the exact plan would take, if the budget has room for both.
+    can_fall_back = 2 * work < inquiry.budget.work
+    with suppress(*[OverBudget] * can_fall_back):
+        search = _Search(inquiry, form_of(inquiry, with_bounds=True), count)
+        if search.run(inquiry.spent + work if can_fall_back else math.inf):
+            return search.result()
     exact.visit(node)
     return exact.result()
 
@@ -183,7 +186,7 @@ class _Search:
         if not len(early):
             self.visit(node)
             return []
-        variable = int(early[node.domains.counts[early].argmin()])
+        variable = int(early[node.domains.counts[early].argmax()])
         node = self.planned(weights, node.plan.search.affordable, variable)
         walks = self._walks(node, np.array([variable]))
         return [(bound, weights, variable, int(states[0])) for states, bound in walks]

@@ -8,10 +8,32 @@ from rankone.limits import table_size
 from rankone.questions import RankTests
 from rankone.results import Information, Ranking
 from rankone.vocabulary import UNOBSERVED
+from rankone_kernels.native.jit import Floats, Ints, kernel
 from rankone_kernels.queries.inquiry import Inquiry
 from rankone_kernels.queries.joint import joint_states, shares
 
 _ENTRY_BYTES = 48
+
+
+@kernel
+def _mutual_information(found: Floats, chances: Floats, sizes: Ints) -> Floats:
+    """In bits, by variable. `found[1 + state, row]` has the marginals given each row."""
+    bits, state = np.zeros(len(sizes)), 0
+    for variable in range(len(sizes)):
+        for _ in range(sizes[variable]):
+            state, marginal = state + 1, 0.0
+            for row in range(len(chances)):
+                marginal += chances[row] * found[state, row] if chances[row] else 0.0
+            for row in range(len(chances) if marginal else 0):
+                # Each term of the divergence is made at least 0, so that small ones never cancel.
+                given = found[state, row] if chances[row] else marginal
+                gap = given - marginal
+                if abs(gap) < marginal / 2:
+                    term = given * math.log1p(gap / marginal) - gap
+                else:
+                    term = (given * (math.log(given) - math.log(marginal)) if given else 0.0) - gap
+                bits[variable] += chances[row] * max(term, 0.0) / math.log(2)
+    return bits
 
 
 def rank_tests(inquiry: Inquiry, question: RankTests) -> Ranking[Information]:
@@ -29,23 +51,11 @@ def rank_tests(inquiry: Inquiry, question: RankTests) -> Ranking[Information]:
     with inquiry.holding(_ENTRY_BYTES * rows * (asked.size + len(targets.names))):
         found = inquiry.marginals(asked, inquiry.weights, targets.variables, joint_states(targets))
         chances, log_evidence = shares(found[0])
-        given, chances = found[1:, chances > 0], chances[chances > 0]
-        marginals = (given @ chances)[:, None]
-        # Each term of the divergence is made to be at least 0, so that small ones never cancel.
-        with np.errstate(all="ignore"):
-            gaps = given - marginals
-            logs = np.where(
-                abs(gaps) < marginals / 2,
-                np.log1p(gaps / marginals),
-                np.log(given) - np.log(marginals),
-            )
-            terms = np.where((given > 0) & (marginals > 0), given * logs, 0) - gaps
-    sizes = model.sizes[asked.variables]
-    bits = np.add.reduceat(terms.clip(0) @ chances, sizes.cumsum() - sizes) / math.log(2)
+        bits = _mutual_information(found, chances, model.sizes[asked.variables])
     bits = bits if question.candidates else bits[candidates]
     names = [vocabulary.names[variable] for variable in candidates.tolist()]
     costs = question.costs
     worth = bits / [costs.get(name, 1.0) for name in names] if costs else bits
     values, order = bits.tolist(), (-worth).argsort(kind="stable").tolist()
-    tests = [Information._make((names[place], values[place])) for place in order]
+    tests = [tuple.__new__(Information, (names[place], values[place])) for place in order]
     return Ranking(*inquiry.result(log_evidence), tests)

@@ -10,7 +10,7 @@ from rankone.limits import table_size
 from rankone.results import JointPosterior
 from rankone_kernels.execution.chooser import choose_dense
 from rankone_kernels.factors import NO_POWERS, Factors, spans
-from rankone_kernels.native.jit import Array, Floats, Ints
+from rankone_kernels.native.jit import Array, Floats, Ints, kernel
 from rankone_kernels.queries.inquiry import NO_TARGETS, Inquiry
 from rankone_kernels.queries.marginals import flags_of
 from rankone_kernels.simplify.parts import Impossible, cut
@@ -23,7 +23,8 @@ def joint(inquiry: Inquiry) -> JointPosterior:
     targets, keeper = inquiry.query.targets, inquiry.model.keeper
     size = table_size(targets.sizes, most=2**60)
     with inquiry.holding(_ENTRY_BYTES * size):
-        if keeper.circuit and size * keeper.circuit.work < 8 * inquiry.model.setup_work:
+        # A row for each joint state takes only a forward pass, and eight rows go at once.
+        if keeper.circuit and max(size, 8) * keeper.circuit.work < 8 * inquiry.model.setup_work:
             states = joint_states(targets)
             logs = inquiry.marginals(NO_TARGETS, inquiry.weights, targets.variables, states)[0]
             table, log_evidence = shares(logs)
@@ -34,9 +35,17 @@ def joint(inquiry: Inquiry) -> JointPosterior:
 
 def joint_states(targets: Layout) -> Array:
     """[target, joint state], the first target slowest."""
-    sizes = np.array(targets.sizes, np.int32)[:, None]
-    later = sizes[::-1].cumprod(dtype=np.int32)[::-1, None]
-    return np.asarray(np.arange(later[0, 0], dtype=np.int32) % later // (later // sizes))
+    return _joint_states(np.array(targets.sizes, np.int64), math.prod(targets.sizes))
+
+
+@kernel
+def _joint_states(sizes: Ints, count: int) -> Array:
+    states = np.empty((len(sizes), count), np.int32)
+    for row in range(count):
+        rest = row
+        for target in range(len(sizes) - 1, -1, -1):
+            rest, states[target, row] = divmod(rest, sizes[target])
+    return states
 
 
 def shares(logs: Floats) -> tuple[Floats, float]:

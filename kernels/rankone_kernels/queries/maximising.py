@@ -48,7 +48,7 @@ def form_of(inquiry: Inquiry, with_bounds: bool) -> Form:
             continue
         places = is_open[family.parents].nonzero()[0].tolist()
         groups = [group for group in alike(gate, places) if len(group) >= _COUNTED_PARENTS]
-        is_wide = len(places) - sum(map(len, groups)) > MAX_WHOLE_PARENTS
+        is_wide = len(places) > MAX_WHOLE_PARENTS
         if (
             with_bounds
             and is_wide

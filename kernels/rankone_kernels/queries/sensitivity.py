@@ -5,6 +5,7 @@ dP = P (1 − P) (d ln A − d ln B).
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,8 @@ def sensitivity(inquiry: Inquiry, question: Sensitivity) -> Ranking[Parameter]:
     with inquiry.holding(_ENTRY_BYTES * model.given_entries):
         model, parameters = _parameters(inquiry)
         state = targets.states[0].index(question.state)
-        column, gradient = _gradient(inquiry, model, int(targets.variables[0]), state)
-        slopes = _slopes(parameters, model.graph.factors.values, gradient)
+        column, places, gradient = _gradient(inquiry, model, parameters, state)
+        slopes = _slopes(parameters, model.graph.factors.values, places, gradient)
     *_, stats = common = inquiry.result(column.item(0))
     items = _Steepest(model, parameters, slopes, question.count)
     return Ranking(*common, items, inquiry.posterior(column, stats))
@@ -58,11 +59,14 @@ def _parameters(inquiry: Inquiry) -> tuple[Model, Parameters]:
     return model, parameters
 
 
-def _gradient(inquiry: Inquiry, model: Model, target: int, state: int) -> tuple[Floats, Floats]:
-    """The log of the evidence and the target's marginal; and dP in each of the graph's values."""
-    flags, budget = flags_of(model, np.array([target])), inquiry.budget
+def _gradient(
+    inquiry: Inquiry, model: Model, parameters: Parameters, state: int
+) -> tuple[Floats, Ints, Floats]:
+    """The log of the evidence and the target's marginal; and dP at some of the graph's values."""
+    (target,) = variables = inquiry.query.targets.variables
+    flags, budget = flags_of(model, variables), inquiry.budget
     domains, sliced = cut(model.graph, inquiry.weights, flags, Asked(flags, keeps_evidence=True))
-    factors, gradient = sliced.factors, np.zeros(len(model.graph.factors.values))
+    factors = sliced.factors
     factors.tables["wanted"] = True
     executor = model.plans.find(factors, choose_dense, budget).executor(budget)
     inquiry.afford(2 * executor.cost.work)
@@ -84,7 +88,7 @@ def _gradient(inquiry: Inquiry, model: Model, target: int, state: int) -> tuple[
     column[0] = log_total + sliced.log_constant
     if home < 0:  # no parameter can give the target another state
         column[1 + states[0]] = 1
-        return column, gradient
+        return column, variables[:0], column[:0]
     for side, outcome, chance in zip(sides, outcomes, chances, strict=True):
         if outcome.mantissa:
             weights = np.where(side, outcome.weights[evidence], 0) * factors.values[evidence]
@@ -95,19 +99,25 @@ def _gradient(inquiry: Inquiry, model: Model, target: int, state: int) -> tuple[
     rises, falls = (
         outcome.weights * (chances.prod() / outcome.mantissa.real) for outcome in outcomes
     )
-    places = origins(model.graph, domains)
-    rises, falls = rises[: len(places)], falls[: len(places)]
-    gradient[places] = np.where(abs(rises - falls) > 1e-14 * rises, rises - falls, 0)
-    return column, gradient
+    places = origins(model.graph, domains, parameters.every, len(factors.values))
+    gaps = (rises - falls)[: len(places)]
+    (moving,) = (abs(gaps) > 1e-14 * rises[: len(places)]).nonzero()  # the rest is rounding
+    return column, places[moving], gaps[moving]
 
 
 @kernel
-def _slopes(parameters: Parameters, values: Floats, gradient: Floats) -> Floats:
+def _slopes(parameters: Parameters, values: Floats, moving: Ints, gaps: Floats) -> Floats:
     """As each parameter rises, the rest of its row falls in proportion, or evenly from zeros."""
     places, starts = parameters.places, parameters.row_starts
-    slopes = np.zeros(len(parameters.values) + 1)
-    for row in range(len(starts) - 1):
-        first, end = starts[row], starts[row + 1]
+    slopes, gradient = np.zeros(len(parameters.values) + 1), np.zeros(len(values))
+    is_done = np.zeros(len(starts), np.bool_)
+    for index in range(len(moving)):
+        gradient[moving[index]] = gaps[index]
+    for place in moving:
+        row = parameters.row_of[place]
+        if row < 0 or is_done[row]:
+            continue
+        first, end, is_done[row] = starts[row], starts[row + 1], True
         # The sums leave out the largest entry, which would swamp the others where it is near 1.
         top, is_level = first, True
         for at in range(first, end):
@@ -140,12 +150,18 @@ class _Steepest(Sequence[Parameter]):
     ) -> None:
         self._nodes, self._vocabulary = model.network.nodes, model.vocabulary
         self._firsts, self._values, self._slopes = parameters.firsts, parameters.values, slopes
-        moving = slopes.nonzero()[0]
-        moving = moving[(-abs(slopes[moving])).argsort()]
-        self._order: Ints = np.append(moving, (slopes == 0).nonzero())[:count]
+        self._count = min(count or len(slopes), len(slopes))
+        moving = (slopes != 0).nonzero()[0]
+        self._moving: Ints = moving[(-abs(slopes[moving])).argsort()]
+
+    @cached_property
+    def _order(self) -> Ints:
+        if len(self._moving) >= self._count:
+            return self._moving[: self._count]
+        return np.append(self._moving, (self._slopes == 0).nonzero())[: self._count]
 
     def __len__(self) -> int:
-        return len(self._order)
+        return self._count
 
     def __iter__(self) -> Any:
         return iter(self[:])

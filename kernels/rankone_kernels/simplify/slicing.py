@@ -228,12 +228,12 @@ def slice_factors(graph: FactorGraph, domains: Domains, weights: Floats, asked: 
 
 
 @kernel
-def origins(graph: FactorGraph, domains: Domains) -> Ints:
-    """After slicing, where each value that is left lies in the graph, up to the evidence's."""
-    tables, count = graph.factors.tables, len(graph.factors.values)
-    every, out, end = np.empty(count), np.empty(count), 0
-    for index in range(count):
-        every[index] = index
+def origins(graph: FactorGraph, domains: Domains, every: Floats, count: int) -> Ints:
+    """After slicing, where each value that is left lies in the graph, up to the evidence's.
+
+    `every` numbers the graph's values, and `count` are left.
+    """
+    tables, out, end = graph.factors.tables, np.empty(count), 0
     for factor in range(graph.variables, len(tables)):
         size = _size_left(graph, domains, tables[factor])
         if size > 1 and is_active(graph, domains, factor):
