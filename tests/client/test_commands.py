@@ -29,7 +29,7 @@ def test_grid_prints_a_map_and_the_safest_cells(rankone):
         ["1", "1", "33%", "50%"],
         ["2", "33%", "33%", "50%"],
     ]
-    assert lines[-1] == "Safest: row 1, column 2: 33.33%"
+    assert lines[-2:] == ["Layouts that fit: 6.", "Safest: row 1, column 2: 33.33%, opening 0.00%"]
 
 
 def test_grid_colours_a_terminal(rankone, monkeypatch):

@@ -7,7 +7,7 @@ from rankone.texts import spreadsheet_text
 from rankone.vocabulary import Vocabulary
 from rankone_client import InvalidInput
 from rankone_client.boards import read_board
-from rankone_client.cli.infer import _assignment
+from rankone_client.cli.questions import _assignment
 from rankone_client.evid import read_evid
 
 VARIABLES = {

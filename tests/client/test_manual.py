@@ -38,7 +38,7 @@ def test_the_redundant_system_matches_its_closed_form(client):
     assert posterior["readable"][0] == pytest.approx(unreadable, rel=1e-9)
 
 
-@pytest.mark.parametrize("page", ["docs/client.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["docs/client.md", "docs/library.md", "docs/questions.md"])
 def test_the_manuals_code_runs(page):
     """Each block after the first goes on inside the first one's `with`."""
     first, *rest = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

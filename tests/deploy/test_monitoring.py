@@ -91,10 +91,17 @@ def locust_rows(replica, prometheus, tmp_path_factory):
     """Locust's statistics by RPC, once Prometheus has seen its load."""
     out = tmp_path_factory.mktemp("locust")
 
+    def explain():
+        """No Locust user asks a question, and a rate needs two scrapes."""
+        with Client(replica.target) as client:
+            client.explain("example")
+
     def load():
+        explain()
         run(RANKONE, "load", "--target", replica.target, "--seconds=10", "--out", out)
         with (out / "locust_stats.csv").open() as file:
             rows = {row["Name"]: row for row in csv.DictReader(file)}
+        explain()
         rising = "sum by (rpc) (rate(rankone_queries_total[30m])) > 0"
         prometheus.scrape_again()
         return rows.keys() >= RPCS and len(prometheus.values(rising)) == len(RPCS) and rows

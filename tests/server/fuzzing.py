@@ -11,6 +11,8 @@ _INTEGERS = [0, 1, -1, -2, 2, 3, 9, 1000, 2**31 - 1, -(2**31)]
 _ODD_VALUES = {
     Field.CPPTYPE_DOUBLE: [0, 1, -0.0, -1, 2, 5e-324, 1e-300, 1e308, 1 - 1e-16, math.inf, math.nan],
     Field.CPPTYPE_INT32: _INTEGERS,
+    Field.CPPTYPE_UINT32: [0, 1, 2, 9, 100],
+    Field.CPPTYPE_UINT64: [0, 2**64 - 1],
     Field.CPPTYPE_ENUM: _INTEGERS,
     Field.CPPTYPE_BOOL: [False, True],
     Field.CPPTYPE_STRING: ["", "v0", "v1", "0", "true", "\0", "é.", "9.F", "example", "x" * 9000],
@@ -48,6 +50,13 @@ def grid_request(rng):
     if rng.random() < 0.3 and len(cells) < 30:
         request.noise.sensitivity = rng.choice([1, 0.9])
         request.noise.specificity = rng.choice([1, 0.8])
+    if not request.method and rng.random() < 0.5:
+        request.next_clues[:] = rng.choices(range(len(cells)), k=rng.randint(0, 3))
+        request.wrap = rng.random() < 0.2
+        for row, column in rng.sample([(0, 1), (2, -1), (-9, 0), (1, 1)], rng.choice([0, 0, 3])):
+            request.neighbours.add(row=row, column=column)
+        if rng.random() < 0.5:
+            request.sample.count = 3
     return request
 
 
@@ -113,6 +122,14 @@ def infer_request(rng):
         if rng.random() < 0.1:
             request.likelihoods[name].values[:] = _rows(rng, 1, size)
     request.targets[:] = rng.choices(list(sizes), k=rng.choice([0, 0, 1, 3]))
+    if rng.random() < 0.1:
+        request.interventions["v0"] = "0"
+        request.allowed[rng.choice(list(sizes))].states[:] = ["0", "1"]
+    if not request.method and rng.random() < 0.6:
+        question = rng.choice(request.DESCRIPTOR.oneofs_by_name["question"].fields).name
+        getattr(request, question).SetInParent()
+        if question == "sensitivity":
+            request.sensitivity.state, request.targets[:] = "0", [rng.choice(list(sizes))]
     return request
 
 

@@ -62,6 +62,61 @@ def test_cases(stub, name):
         check(stub, case, ParseDict(case["request"], pb.InferRequest()))
 
 
+def questions(on_grids):
+    for case in corpus.cases("cases/questions"):
+        if ("rows" in case["request"]) == on_grids and "decide" not in case["request"]:
+            yield case["name"], case["request"], case["answer"]
+
+
+def test_questions(stub):
+    for name, request, expected in questions(on_grids=False):
+        response = stub.Infer(ParseDict(request, pb.InferRequest()))
+        found = {
+            "probabilities": response.probabilities[:],
+            "log_evidence": response.log_evidence,
+            "tests": {own.variable: own.bits for own in response.tests},
+            "impacts": {
+                own.variable: [own.probability, *own.probabilities] for own in response.impacts
+            },
+            "parameters": {
+                f"{own.variable}:{own.index}": own.derivative for own in response.parameters
+            },
+        }
+        for field, value in expected.items():
+            if field == "explanations":
+                logs = [own.log_probability for own in response.explanations]
+                assert logs == pytest.approx([own["log_probability"] for own in value], abs=1e-9), (
+                    name
+                )
+                assert [own.states for own in response.explanations] == [
+                    own["states"] for own in value
+                ]
+            elif field == "frequencies":
+                rows = np.reshape(response.samples, (-1, len(expected["sizes"])))
+                counts = np.bincount(
+                    np.ravel_multi_index(rows.T, expected["sizes"]), minlength=len(value)
+                )
+                assert counts / len(rows) == pytest.approx(value, abs=0.015), name
+            elif isinstance(value, dict):
+                assert field == "parameters" or found[field].keys() == value.keys(), name
+                for key, own in value.items():
+                    assert found[field][key] == pytest.approx(own, abs=1e-9), (name, key)
+            elif field != "sizes":
+                assert found[field] == pytest.approx(value, abs=1e-9), name
+
+
+def test_questions_on_grids(stub):
+    for name, request, expected in questions(on_grids=True):
+        response = stub.InferGrid(ParseDict(request, pb.InferGridRequest()))
+        assert response.probabilities == pytest.approx(expected["probabilities"], abs=1e-9), name
+        assert response.log_evidence == pytest.approx(expected["log_evidence"], abs=1e-9), name
+        for own in response.next_clues:
+            assert own.probabilities == pytest.approx(
+                expected["next_clues"][str(own.cell)], abs=1e-9
+            )
+        assert [own.cell for own in response.next_clues] == request["next_clues"]
+
+
 def model_file(path):
     return pb.ModelFile(name=path.name, content=path.read_bytes())
 
@@ -90,6 +145,11 @@ def test_uai(stub, name):
     evidence = dict(zip(pairs[::2], pairs[1::2], strict=True))
     request = pb.InferRequest(file=model_file(folder / f"{name}.uai.gz"), evidence=evidence)
     answer = marginals(stub.Infer(request)).values()
+    request.explain.SetInParent()
+    response = stub.Infer(request)
+    optima = dict(line.split("\t")[:2] for line in (folder / "mpe.tsv").read_text().splitlines())
+    found = response.explanations[0].log_probability + response.log_evidence
+    assert name not in optima or found == pytest.approx(float(optima[name]), abs=1e-4)
     # A .MAR file has the number of variables, then each one's size and marginal.
     got = [len(answer), *(number for own in answer for number in (len(own), *own))]
     expected = [float(word) for word in (folder / f"{name}.uai.MAR").read_text().split()[1:]]

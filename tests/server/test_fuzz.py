@@ -60,7 +60,10 @@ def chances(outcome, request):
         return outcome.reason
     named = getattr(outcome, "marginals", [])
     values = [*outcome.probabilities, *(p for marginal in named for p in marginal.probabilities)]
-    assert values and all(0 <= value <= 1 for value in values), (outcome, request)
+    values += [math.exp(own.log_probability) for own in getattr(outcome, "explanations", [])]
+    values += [min(own.bits, 1) for own in getattr(outcome, "tests", [])]
+    assert values or request.WhichOneof("question") in ("sample", "rank_tests"), request
+    assert all(0 <= value <= 1 for value in values), (outcome, request)
     assert all(sum(marginal.probabilities) == pytest.approx(1) for marginal in named), request
     assert math.isfinite(getattr(outcome, "log_evidence", 0)), request
     return values

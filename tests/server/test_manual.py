@@ -15,5 +15,5 @@ EXAMPLES = re.findall(r"grpcurl -plaintext -d '(.*?)'.*?InferenceService/(\w+)",
 @pytest.mark.parametrize(("text", "rpc"), EXAMPLES, ids=[rpc for _, rpc in EXAMPLES])
 def test_example(stub, text, rpc):
     response = MessageToJson(getattr(stub, rpc)(Parse(text, getattr(pb, f"{rpc}Request")())))
-    assert '"probabilities"' in response
+    assert '"probabilities"' in response or '"explanations"' in response
     assert '"error"' not in response

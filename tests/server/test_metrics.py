@@ -31,6 +31,17 @@ def test_calls_and_their_items_are_counted_apart(fresh):
         assert fresh.metric(f"rankone_{name}_bucket", method="standard", le="+Inf") == 2
 
 
+def test_questions_are_counted_by_their_kind(fresh):
+    requests = [{"explain": {}}, {"explain": {"count": 2}}, {"sensitivity": {}}, {}]
+    fresh.stub.BatchInfer(pb.BatchInferRequest(model="example", requests=requests))
+    assert fresh.metric("rankone_questions_total", question="explain", code="OK") == 2
+    assert (
+        fresh.metric("rankone_questions_total", question="sensitivity", code="INVALID_ARGUMENT")
+        == 1
+    )
+    assert fresh.metric("rankone_question_duration_seconds_count", question="explain") == 2
+
+
 def test_models_are_labelled_by_served_name_only(fresh):
     for source in [{"model": "example"}, {"network": rain(0.1)}, {"network": rain(0.2)}]:
         fresh.stub.Infer(pb.InferRequest(**source))

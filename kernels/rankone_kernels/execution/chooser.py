@@ -156,7 +156,7 @@ class _AnyWidth(Executor):
         self._doubles = doubles = _fit(*self._planned, 8, budget)
         self.route, self.cost, self.complex_work = doubles.route, doubles.cost, doubles.complex_work
 
-    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         if self.cost.memory_bytes * values.itemsize / 8 <= budget.room:
             return self._doubles.run(values, budget, weighed)
         return _fit(*self._planned, values.itemsize, budget).run(values, budget, weighed)

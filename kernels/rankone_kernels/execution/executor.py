@@ -36,7 +36,7 @@ class Executor(ABC):
     complex_work: float  # of one more run, on complex numbers
 
     @abstractmethod
-    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         """Both passes, in the kind of number that `values` has.
 
         Unless `weighed`, the weights are the bare gradients, which only dense tables have at zeros.

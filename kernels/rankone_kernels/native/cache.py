@@ -47,7 +47,7 @@ def _folder_of(file: Path) -> Path:
 @cache
 def _say_compiling() -> None:
     logging.getLogger("rankone_kernels").warning(
-        "Rankone is compiling the kernels that it needs, which takes up to a minute. "
+        "Rankone is compiling the kernels that it needs, which takes about a minute. "
         "They are kept in %s for later runs.",
         cache_folder(),
         extra={"fields": {"event": "compiling"}},

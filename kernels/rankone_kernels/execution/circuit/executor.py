@@ -38,7 +38,7 @@ class CircuitExecutor(Executor):
         self._memory = np.empty(2 * entry_count(circuit), complex)
         self._shifts = np.empty(len(circuit.steps), np.int64)
 
-    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         assert weighed
         store, weights = self._memory.view(values.dtype)[: len(self._memory)].reshape(2, -1)
         values.take(self._order, out=store[: len(values)], mode="clip")

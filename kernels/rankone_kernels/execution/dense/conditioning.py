@@ -59,7 +59,7 @@ class ConditionedExecutor(Executor):
         places = np.flatnonzero(taken)
         return places, np.diff(places.searchsorted(firsts), append=len(places)), strides
 
-    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         places, counts, strides = self._slices()
         weights = np.zeros(len(values), complex if values.dtype == complex else float)
         mantissa: complex = 0.0

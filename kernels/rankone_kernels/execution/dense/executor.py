@@ -27,7 +27,7 @@ class DenseExecutor(Executor):
     def __init__(self, schedule: Schedule, cost: Cost) -> None:
         self._schedule, self.cost, self.complex_work = schedule, cost, COMPLEX_SLOWDOWN * cost.work
 
-    def run(self, values: Array, budget: Budget, weighed: bool) -> Outcome:
+    def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         count = len(values)
         with budget.holding((self._entries(budget) + count) * values.itemsize):
             store, exponent, lost = self._fill(values, (False, True), ALL_SUMS, budget)
