@@ -13,6 +13,7 @@ from rankone.errors import (
     Unauthenticated,
     Unavailable,
 )
+from rankone.faults import Failure, FaultAnalysis, Importance
 from rankone.network import Network
 from rankone.nodes import Count, Factor, Node, NoisyAnd, NoisyMax, NoisyOr, Table
 from rankone.queries import Evidence, Grid, Method, Noise, Query
@@ -41,6 +42,9 @@ __all__ = [
     "Explain",
     "Explanation",
     "Factor",
+    "Failure",
+    "FaultAnalysis",
+    "Importance",
     "Grid",
     "GridPosterior",
     "Impact",

@@ -22,6 +22,7 @@ class Route(StrEnum):
     CIRCUIT = "circuit"  # one recorded for this query
     DENSE = "dense"  # full tables
     CONDITIONED = "conditioned"  # full tables, once for each state of some variables
+    DIAGRAM = "diagram"  # a decision diagram over the independent choices of a network of logic
 
 
 class Stats(NamedTuple):

@@ -10,9 +10,10 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, Self, TypeVar, Unpack, cast
 
 from rankone.answers import Cost, GridPosterior, ModelInfo, Posterior
-from rankone.arguments import items_of, name_list
+from rankone.arguments import items_of, name_list, whole
 from rankone.cases import Cases, Scores
 from rankone.errors import InvalidInput, RankoneError
+from rankone.faults import FaultAnalysis, analyse
 from rankone.network import Network
 from rankone.progress import ProgressOption, rows_done
 from rankone.queries import Evidence, Given, Grid, Method, NetworkQuery, Query, Targets
@@ -178,6 +179,23 @@ class AsyncInference(ABC):
         """The slope of P(target = state, given the evidence) in each parameter, steepest first."""
         query = _query(evidence, [target], Sensitivity(state, count), given)
         return cast("Ranking[Parameter]", await self._ask(model, query, timeout))
+
+    async def faults(
+        self,
+        model: Model,
+        evidence: Evidence | None = None,
+        *,
+        top: str | None = None,
+        count: int = 10,
+        timeout: float | None = None,
+        **given: Unpack[Given],
+    ) -> FaultAnalysis:
+        """A fault tree's top event, each basic event's importance, and up to `count` ways to fail."""
+        if whole(count, "count", InvalidInput) < 0:
+            raise InvalidInput(f"count must not be negative, and is {count}")
+        network = await self.get_network(model, timeout=timeout)
+        ask = self._about(source_of(model), timeout).many
+        return await analyse(ask, network, _query(evidence, (), None, given), top, count)
 
     async def infer_batch(
         self, model: Model, queries: Iterable[NetworkQuery], *, timeout: float | None = None
@@ -375,6 +393,7 @@ class Inference:
     rank_tests = _blocking(AsyncInference.rank_tests)
     impact = _blocking(AsyncInference.impact)
     sensitivity = _blocking(AsyncInference.sensitivity)
+    faults = _blocking(AsyncInference.faults)
     infer_batch = _blocking(AsyncInference.infer_batch)
     infer_frame = _blocking(AsyncInference.infer_frame)
     explain_frame = _blocking(AsyncInference.explain_frame)

@@ -1,13 +1,16 @@
 """The ways in which a caller gives a model: a name, a file, a network, or another library's."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 from rankone import foreign
+from rankone.arguments import real
 from rankone.errors import InvalidModel
 from rankone.formats import model_name, read_model
+from rankone.formats.opsa import MISSION_HOURS
 from rankone.limits import FILE_BYTES
 from rankone.messages.models import model_id
 from rankone.network import Network
@@ -35,11 +38,13 @@ class Source(NamedTuple):
         else:
             request.file.CopyFrom(self.content)
 
-    def read(self, poll: Callable[[], None] = lambda: None) -> Network:
+    def read(
+        self, poll: Callable[[], None] = lambda: None, mission_time: float = MISSION_HOURS
+    ) -> Network:
         if isinstance(self.content, pb.Network):
             return Network.from_message(self.content, poll)
         assert self.content is not None
-        return read_model(self.content.name, self.content.content)
+        return read_model(self.content.name, self.content.content, mission_time)
 
 
 class ModelFile:
@@ -85,11 +90,20 @@ def source_of(model: Model) -> Source:
     return source_of(_converted(model))
 
 
-def read(model: str | os.PathLike[str] | ModelFile | ForeignModel) -> Network:
-    """The network in a model file, or in a model object of pgmpy or pyAgrum."""
+def read(
+    model: str | os.PathLike[str] | ModelFile | ForeignModel, *, mission_time: float = MISSION_HOURS
+) -> Network:
+    """The network in a model file, or in a model object of pgmpy or pyAgrum.
+
+    `mission_time` is in hours, for an Open-PSA file that refers to it.
+    """
+    if not 0 <= (hours := real(mission_time, "mission_time", InvalidModel)) < math.inf:
+        raise InvalidModel(f"mission_time must be finite and not negative, not {hours:g}")
     if isinstance(model, str | os.PathLike):
         model = ModelFile.read(model)
-    network = model.source.read() if isinstance(model, ModelFile) else _converted(model)
+    network = (
+        model.source.read(mission_time=hours) if isinstance(model, ModelFile) else _converted(model)
+    )
     _ = network.variables  # which checks its names and arcs
     return network
 

@@ -10,17 +10,26 @@ import zlib
 from collections.abc import Callable
 
 from rankone.errors import InvalidModel
-from rankone.formats import bif, hugin, json_model, uai, xdsl, xmlbif
+from rankone.formats import bif, hugin, json_model, opsa, uai, xdsl, xmlbif
+from rankone.formats.elements import parse
 from rankone.limits import FILE_BYTES
 from rankone.network import Network
 from rankone.texts import quote
 
 _GZIP_MAGIC = b"\x1f\x8b"
+
+
+def _read_xml(content: bytes, mission_time: float = opsa.MISSION_HOURS) -> Network:
+    root = parse(content, {"bif": "XMLBIF", opsa.ROOT: "Open-PSA"})
+    return opsa.network_of(root, mission_time) if root.tag == opsa.ROOT else xmlbif.network_of(root)
+
+
 _READERS: dict[str, Callable[[bytes], Network]] = {
     ".bif": bif.read,
-    ".xml": xmlbif.read,
-    ".bifxml": xmlbif.read,
-    ".xmlbif": xmlbif.read,
+    ".xml": _read_xml,
+    ".bifxml": _read_xml,
+    ".xmlbif": _read_xml,
+    ".opsa": _read_xml,
     ".net": hugin.read,
     ".xdsl": xdsl.read,
     ".uai": uai.read,
@@ -34,7 +43,7 @@ def model_name(file_name: str) -> str | None:
     return stem if stem and extension in _READERS else None
 
 
-def read_model(name: str, content: bytes) -> Network:
+def read_model(name: str, content: bytes, mission_time: float = opsa.MISSION_HOURS) -> Network:
     """Reads a file in the format that its name gives. Raises InvalidModel or LimitExceeded."""
     reader = _READERS.get(_split(name)[1])
     if reader is None:
@@ -47,7 +56,7 @@ def read_model(name: str, content: bytes) -> Network:
     FILE_BYTES.check(len(content))
     if not content:
         raise InvalidModel("the file is empty")
-    return reader(content)
+    return _read_xml(content, mission_time) if reader is _read_xml else reader(content)
 
 
 def unpacked_size(content: bytes) -> int:

@@ -1,6 +1,6 @@
 """A small XML tree that knows its lines, built by Expat within the limits and without entities."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from xml.parsers import expat
 
@@ -62,12 +62,13 @@ class Element:
         return fault(self.line, message)
 
     def __str__(self) -> str:
-        name = f" id={quote(self.attributes['id'])}" if "id" in self.attributes else ""
+        keys = [key for key in ("id", "name") if key in self.attributes]
+        name = f" {keys[0]}={quote(self.attributes[keys[0]])}" if keys else ""
         return f"<{self.tag[:40]}{name}>"
 
 
-def parse(content: bytes, root_tag: str, format_name: str) -> Element:
-    """The root element. The file's own declaration gives its encoding."""
+def parse(content: bytes, formats: Mapping[str, str]) -> Element:
+    """The root, whose tag must be one of these formats'. The file declares its own encoding."""
     ITEMS.check(content.count(b"<") - content.count(b"</"))
     try:
         root = _Builder().build(content)
@@ -79,8 +80,9 @@ def parse(content: bytes, root_tag: str, format_name: str) -> Element:
         raise
     except (LookupError, ValueError):
         raise fault(1, "the declared encoding is not supported: save the file as UTF-8") from None
-    if root.tag != root_tag:
-        raise root.error(f"the root element is {root}, but {format_name} has <{root_tag}>")
+    if root.tag not in formats:
+        expected = " and ".join(f"{name} has <{tag}>" for tag, name in formats.items())
+        raise root.error(f"the root element is {root}, but {expected}")
     return root
 
 

@@ -17,7 +17,7 @@ _DYNAMIC = "dynamic networks are not supported: unroll the network and save that
 
 
 def read(content: bytes) -> Network:
-    root = parse(content, "smile", "XDSL")
+    root = parse(content, {"smile": "XDSL"})
     root.allow_only(_SECTIONS)
     elements = root.one("nodes").children
     declarations = Declarations()

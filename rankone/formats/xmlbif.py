@@ -1,7 +1,7 @@
 """XMLBIF 0.3, as JavaBayes, Weka, aGrUM and pgmpy write it."""
 
 from rankone.formats.declarations import Declarations
-from rankone.formats.elements import Element, parse
+from rankone.formats.elements import Element
 from rankone.network import Network
 from rankone.nodes import Table
 from rankone.texts import quote
@@ -9,8 +9,7 @@ from rankone.texts import quote
 _CHANCE_TYPES = ("nature", "chance", "discrete")
 
 
-def read(content: bytes) -> Network:
-    root = parse(content, "bif", "XMLBIF")
+def network_of(root: Element) -> Network:
     network = root.one("network")
     if older := network.all("probability"):
         raise older[0].error(

@@ -7,7 +7,7 @@ from rankone.texts import spreadsheet_text
 from rankone.vocabulary import Vocabulary
 from rankone_client import InvalidInput
 from rankone_client.boards import read_board
-from rankone_client.cli.questions import _assignment
+from rankone_client.cli.questions import assignment
 from rankone_client.evid import read_evid
 
 VARIABLES = {
@@ -190,8 +190,8 @@ def test_a_doubtful_case_file_is_refused_with_its_cause(saved, text, cause):
 
 def test_names_and_states_may_hold_an_equals_sign():
     words = Vocabulary(VARIABLES)
-    assert _assignment(words, "Größe=>=2") == ("Größe", ">=2")
-    assert _assignment(words, "a=b=x") == ("a=b", "x")
+    assert assignment(words, "Größe=>=2") == ("Größe", ">=2")
+    assert assignment(words, "a=b=x") == ("a=b", "x")
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():

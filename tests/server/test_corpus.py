@@ -56,7 +56,7 @@ def check(stub, case, request):
         assert response.log_evidence == expected, place
 
 
-@pytest.mark.parametrize("name", ["plain", "gates", "pooled_tests"])
+@pytest.mark.parametrize("name", ["plain", "gates", "pooled_tests", "logic"])
 def test_cases(stub, name):
     for case in corpus.cases(f"cases/{name}"):
         check(stub, case, ParseDict(case["request"], pb.InferRequest()))
@@ -136,6 +136,21 @@ def test_files_whose_writers_break_their_format_are_right_or_refused(stub):
                 check(stub, case, request)
             else:
                 assert "pyAgrum wrote this" in refusal(stub.Infer, request).message
+
+
+def test_fault_trees(stub):
+    """But for the two largest, which the benchmarks run."""
+    for case in corpus.cases("faulttrees/expected"):
+        if given := case.get("given_top"):
+            file = model_file(corpus.ROOT / "faulttrees" / case["file"])
+            request = pb.InferRequest(
+                file=file, evidence={case["top"]: "true"}, targets=given, packed=True
+            )
+            response = stub.Infer(request)
+            found = [np.exp(response.log_evidence), *response.probabilities[1::2]]
+            np.testing.assert_allclose(
+                found, [case["probability"], *given.values()], 1e-8, err_msg=file.name
+            )
 
 
 @pytest.mark.parametrize("name", UAI)

@@ -9,6 +9,7 @@ import click
 from rankone import __version__
 from rankone.errors import RankoneError
 from rankone.texts import printable
+from rankone_client.cli.faults import faults
 from rankone_client.cli.grid import grid
 from rankone_client.cli.infer import infer
 from rankone_client.cli.load import load
@@ -34,7 +35,7 @@ class _Commands(click.Group):
 @click.group(
     "rankone",
     cls=_Commands,
-    commands=[grid, infer, load, models, replay],
+    commands=[faults, grid, infer, load, models, replay],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)

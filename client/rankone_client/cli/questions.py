@@ -76,12 +76,12 @@ class Asking:
     def of(self, words: Vocabulary) -> Query:
         """In the model's own spelling."""
         return Query(
-            observations([_assignment(words, text) for text in self.evidence], words),
+            observations([assignment(words, text) for text in self.evidence], words),
             _numbers(self.likelihood, words, "likelihoods"),
             words.index(Query(targets=self.query)).targets.names if self.query else (),
             self.method,
             _allowed(self.allow, words),
-            observations([_assignment(words, text) for text in self.do], words),
+            observations([assignment(words, text) for text in self.do], words),
             self._question(words),
         )
 
@@ -111,7 +111,7 @@ def asking_options(command: options.Command) -> options.Command:
     return options.with_options(run, _OPTIONS)
 
 
-def _assignment(words: Vocabulary, text: str) -> tuple[str, str]:
+def assignment(words: Vocabulary, text: str) -> tuple[str, str]:
     """Splits NAME=VALUE, either of which may hold "=" itself."""
     cuts = [place for place, mark in enumerate(text) if mark == "="]
     if not cuts:
@@ -135,7 +135,7 @@ def observations(pairs: Iterable[tuple[str, object]], words: Vocabulary) -> Evid
 def _allowed(texts: Iterable[str], words: Vocabulary) -> dict[str, list[str]]:
     """A state that holds a comma takes an option of its own."""
     allowed: dict[str, list[str]] = {}
-    for name, states in (_assignment(words, text) for text in texts):
+    for name, states in (assignment(words, text) for text in texts):
         is_one = states in words.variables[name]
         allowed.setdefault(name, []).extend([states] if is_one else states.split(","))
     return allowed
@@ -143,7 +143,7 @@ def _allowed(texts: Iterable[str], words: Vocabulary) -> dict[str, list[str]]:
 
 def _numbers(texts: Iterable[str], words: Vocabulary, what: str) -> dict[str, list[float]]:
     found = {}
-    for variable, numbers in (_assignment(words, text) for text in texts):
+    for variable, numbers in (assignment(words, text) for text in texts):
         if variable in found:
             raise InvalidInput(f"{variable!r} has two {what}")
         try:

@@ -23,7 +23,7 @@ Kept = Sequence[Sequence[str]]  # [column, row]
 
 
 def csv_header(keep: Sequence[str], layout: Layout, explains: bool) -> str:
-    return ",".join(map(_cell, ["case", *keep, *headings(layout, explains), "error"])) + "\n"
+    return ",".join(map(csv_cell, ["case", *keep, *headings(layout, explains), "error"])) + "\n"
 
 
 def csv_rows(
@@ -33,10 +33,10 @@ def csv_rows(
     count = len(scores.failures)
     numbers, ends = _spelt(scores).split("],["), ["\n"] * count
     if scores.explains:
-        states = _named(scores.layout, scores.states(), _cell)
+        states = _named(scores.layout, scores.states(), csv_cell)
         numbers = list(map(",".join, zip(numbers, *states, strict=True)))
     for row, error in errors.items():
-        numbers[row], ends[row] = "," * (len(scores.numbers) - 1), _cell(str(error)) + "\n"
+        numbers[row], ends[row] = "," * (len(scores.numbers) - 1), csv_cell(str(error)) + "\n"
     columns = map(str, range(first, first + count)), *map(_column, kept), numbers, ends
     return "".join(map(",".join, zip(*columns, strict=False)))
 
@@ -72,9 +72,11 @@ def json_rows(
 
 def write_samples(samples: Samples, output: TextIO) -> None:
     """As a file of cases."""
-    output.write(",".join(map(_cell, samples.layout.names)) + "\n")
+    output.write(",".join(map(csv_cell, samples.layout.names)) + "\n")
     for first in range(0, len(samples), _SAMPLES_AT_ONCE):
-        columns = _named(samples.layout, samples.states[first : first + _SAMPLES_AT_ONCE].T, _cell)
+        columns = _named(
+            samples.layout, samples.states[first : first + _SAMPLES_AT_ONCE].T, csv_cell
+        )
         output.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 
 
@@ -96,9 +98,9 @@ def _spelt(scores: Scores) -> str:
 def _column(cells: Sequence[str]) -> Sequence[str]:
     joined = ",".join(cells) + ","
     is_plain = joined.count(",") == len(cells) and _PLAIN_COLUMN.fullmatch(joined)
-    return cells if is_plain else list(map(_cell, cells))
+    return cells if is_plain else list(map(csv_cell, cells))
 
 
-def _cell(text: str) -> str:
+def csv_cell(text: str) -> str:
     text = spreadsheet_text(printable(text, allowed="\t\n"))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

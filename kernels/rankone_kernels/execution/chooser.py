@@ -6,6 +6,7 @@
 | circuit | Recording it and its runs cost less than dense tables, or the factors are diagonal |
 | dense | Otherwise. Short of memory, some tables are computed twice. |
 | conditioned | Even then the tables do not fit |
+| diagram | A network is mostly logic, and one is built within a share of what its plan would cost |
 """
 
 import math
@@ -29,6 +30,8 @@ from rankone_kernels.execution.dense.conditioning import (
 )
 from rankone_kernels.execution.dense.executor import COMPLEX_SLOWDOWN, DenseExecutor
 from rankone_kernels.execution.dense.schedule import Schedule, lay_out, schedule
+from rankone_kernels.execution.diagram.building import Builder
+from rankone_kernels.execution.diagram.race import Race
 from rankone_kernels.execution.executor import Executor, Outcome
 from rankone_kernels.execution.walks.tracing import Tracer
 from rankone_kernels.factors import Factors
@@ -46,6 +49,9 @@ _AT_LOAD_WORK = 4e7  # a circuit that costs more is built once its model's queri
 # Touching fresh memory costs about as much as computing a table again.
 _THRIFTY_BYTES = 256 << 20
 _SCHEDULED_ENTRIES = 2.0**50  # offsets past this may overflow
+DIAGRAM_FROM_WORK = 2e7  # a cheaper plan is run as it is
+_DIAGRAM_SHARE = 1 / 2  # of a plan's work, which is lost if no diagram is found
+_DIAGRAM_PATIENCE = 1 / 25  # of the budget, where no plan fits it
 
 
 class NoCircuit(Exception):
@@ -136,6 +142,30 @@ def choose_dense(search: Search, budget: Budget) -> Executor:
     if search.plan is None or search.cost.work > budget.work:
         raise budget.refusal(search.cost)
     return _AnyWidth(search.factors, search.plan, search.cost, budget)
+
+
+def choose_diagram(
+    start: Callable[[], Race], start_work: float, tried: float, dense_work: Callable[[Budget], float],
+    budget: Budget,
+) -> tuple[Builder | None, float]:  # fmt: skip
+    """A diagram's cost shows only as it is built, so it takes turns with the search for a plan.
+
+    Also returns the most work that it has been allowed, now or when it was `tried` before.
+    """
+    allowed, race = 2 * DIAGRAM_FROM_WORK, None
+    while True:
+        dense = dense_work(replace(budget, work=min(allowed, budget.work)))
+        most = _DIAGRAM_SHARE * dense if dense <= budget.work else math.inf
+        most = min(most, _DIAGRAM_PATIENCE * budget.work)
+        if dense <= DIAGRAM_FROM_WORK or most <= max(2 * start_work, tried):
+            return None, tried
+        if allowed > start_work:
+            race = race or start()
+            if builder := race.run(min(allowed, most) - start_work, budget):
+                return builder, most
+            if allowed >= most or race.is_over:
+                return None, most
+        allowed *= 3
 
 
 def choose_traced(search: Search, budget: Budget) -> Tracer:

@@ -1,5 +1,6 @@
 """Compiles every kernel, or loads it from the cache, by small queries that reach them all."""
 
+import math
 from collections.abc import Sequence
 
 from rankone.errors import RankoneError
@@ -7,7 +8,10 @@ from rankone.network import Network
 from rankone.queries import Grid, Method, Query
 from rankone.questions import Explain, Impact, Joint, Question, RankTests, Sample, Sensitivity
 from rankone_kernels.budget import Budget
+from rankone_kernels.encodings.logic import Formulas
 from rankone_kernels.execution.chooser import choose
+from rankone_kernels.execution.diagram.compiled import CompiledLogic
+from rankone_kernels.execution.diagram.race import Race
 from rankone_kernels.factors import NO_POWERS
 from rankone_kernels.grids.board import read_grid
 from rankone_kernels.grids.grouped import GroupedProblem
@@ -23,6 +27,7 @@ from rankone_kernels.queries.marginals import planned_marginals
 def warm_up() -> None:
     _ask_grids(Budget())
     _ask_networks(Budget())
+    _ask_a_diagram(Budget())
 
 
 def _require(outcomes: Sequence[object]) -> None:
@@ -45,6 +50,16 @@ def _ask_grids(budget: Budget) -> None:
     anneal(search.plan, 1, 0.0, 0, budget.cancel.cell)
     with choose(search, problem.routes, budget) as executor:
         executor.evaluate(search.factors.values.astype(complex), NO_POWERS, budget)
+
+
+def _ask_a_diagram(budget: Budget) -> None:
+    formulas = Formulas()
+    both = formulas.all_of([formulas.choice(1, 1), formulas.choice(1, 1)])
+    builder = Race(formulas, both, []).run(math.inf, budget)
+    assert builder is not None
+    logic = CompiledLogic(formulas, builder, [])
+    logic.chances(logic.logs.copy())
+    logic.draw(logic.logs.copy(), 0, 1, budget)
 
 
 def _ask_networks(budget: Budget) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from rankone_kernels.budget import Budget
@@ -42,6 +43,10 @@ class KeptPlan(Generic[E]):
             finally:
                 self._lock.release()
         return self.work
+
+    def work_after_glance(self, budget: Budget) -> float:
+        """The same with less of a search, beside another way to answer."""
+        return self.work_after_search(replace(budget, work=budget.work / 4))
 
     def executor(self, budget: Budget) -> E:
         """Counts a run. Raises OverBudget if the best plan does not fit."""

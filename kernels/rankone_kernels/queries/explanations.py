@@ -9,6 +9,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from rankone.limits import table_size
 from rankone.questions import Explain
 from rankone.results import Explanation, Ranking
 from rankone.vocabulary import UNOBSERVED
-from rankone_kernels.execution.chooser import choose_traced
+from rankone_kernels.encodings.logic import certain_share_of
+from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK, choose_traced
 from rankone_kernels.execution.circuit.kept import KeptCircuit
 from rankone_kernels.execution.walks.best import best_walks
 from rankone_kernels.execution.walks.options import homes_of
@@ -29,6 +31,8 @@ from rankone_kernels.native.jit import Array, Floats, Ints
 from rankone_kernels.planning.cache import KeptPlan
 from rankone_kernels.planning.ordering import HOPELESS_BITS
 from rankone_kernels.queries.inquiry import NO_VARIABLES, ONE_ROW, Inquiry, observing
+from rankone_kernels.queries.logical import WORLDS, is_coin
+from rankone_kernels.queries.marginals import flags_of
 from rankone_kernels.queries.maximising import Form, form_of
 from rankone_kernels.simplify.domains import Domains
 from rankone_kernels.simplify.parts import Impossible, cut
@@ -92,6 +96,8 @@ def _best(inquiry: Inquiry, count: int) -> tuple[list[tuple[float, Ints]], float
     exact = _Search(inquiry, form_of(inquiry, with_bounds=False), count)
     node = exact.planned(exact.weights, HOPELESS_BITS)
     work = node.plan.work
+    if work > DIAGRAM_FROM_WORK and (found := _on_a_diagram(inquiry, node, count)):
+        return found
     if not exact.is_mixed or work <= _CHEAP_WORK:
         exact.visit(node)
         return exact.result()
@@ -105,6 +111,35 @@ def _best(inquiry: Inquiry, count: int) -> tuple[list[tuple[float, Ints]], float
             return search.result()
     exact.visit(node)
     return exact.result()
+
+
+def _on_a_diagram(
+    inquiry: Inquiry, node: "_Node", count: int
+) -> tuple[list[tuple[float, Ints]], float] | None:
+    """Its best worlds are the explanations if each choice is a coin that is explained or observed."""
+    model, query, needed = inquiry.model, inquiry.query, node.domains.needed
+    is_fixed = flags_of(model, query.targets.variables) | (query.states != UNOBSERVED)
+    for family in model.families if model.is_logical else ():
+        if needed[family.node] and not (
+            is_fixed[family.node] if is_coin(family) else certain_share_of(family) == 1
+        ):
+            return None
+    coins = {family.node for family in model.families if is_coin(family)}
+    if any(
+        variable not in coins and not np.isin(own, (0, own.max())).all()
+        for variable, own in query.likelihoods.items()
+    ):
+        return None
+    if not (logical := inquiry.as_logic(WORLDS, needed[: len(model.sizes)], node.plan)):
+        return None
+    log_evidence = logical.chances(inquiry.budget)[1].log_evidence
+    worlds, logs = zip(
+        *islice(logical.logic.best(logical.logs, inquiry.budget), count), strict=True
+    )
+    states = logical.states(np.array(worlds).T, query.targets.variables).T
+    return [
+        (log + logical.log_constant, own) for log, own in zip(logs, states, strict=True)
+    ], log_evidence
 
 
 class _Node(NamedTuple):

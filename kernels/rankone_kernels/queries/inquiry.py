@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from rankone.vocabulary import UNOBSERVED, IndexedQuery
 from rankone_kernels.budget import Budget
 from rankone_kernels.model import Model
 from rankone_kernels.native.jit import Array, Floats, Ints
+from rankone_kernels.planning.cache import KeptPlan
 from rankone_kernels.queries.evidence import hard_weights, weights_of
+from rankone_kernels.queries.logical import Logical, Request, as_logic
 from rankone_kernels.queries.marginals import columns_of, flags_of, solve
 from rankone_kernels.queries.report import Report
 from rankone_kernels.simplify.parts import Impossible
@@ -63,6 +66,16 @@ class Inquiry:
     def posterior(self, column: Floats, stats: Stats) -> Posterior:
         """Of a column of `marginals`."""
         return Posterior(self.query.targets, column[1:], column.item(0), self.model.id, stats)
+
+    def as_logic(self, kind: bytes, needed: Array, plan: KeptPlan[Any]) -> Logical | None:
+        """A diagram for the targets, if that is better than the plan."""
+        request = Request(kind, self.query.targets.variables, needed)
+        found = as_logic(
+            self.model, self.weights, request, plan.work, plan.work_after_glance, self.budget
+        )
+        if found:
+            self.count(found.logic.cost, Route.DIAGRAM)
+        return found
 
     def log_total(self, weights: Floats) -> float:
         return float(self.marginals(NO_TARGETS, weights, NO_VARIABLES, ONE_ROW)[0, 0])

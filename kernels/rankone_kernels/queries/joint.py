@@ -12,6 +12,7 @@ from rankone_kernels.execution.chooser import choose_dense
 from rankone_kernels.factors import NO_POWERS, Factors, spans
 from rankone_kernels.native.jit import Array, Floats, Ints, kernel
 from rankone_kernels.queries.inquiry import NO_TARGETS, Inquiry
+from rankone_kernels.queries.logical import JOINT
 from rankone_kernels.queries.marginals import flags_of
 from rankone_kernels.simplify.parts import Impossible, cut
 from rankone_kernels.simplify.slicing import Asked
@@ -61,7 +62,11 @@ def _by_one_factor(inquiry: Inquiry, targets: Layout) -> tuple[Floats, float]:
     domains, sliced = cut(model.graph, inquiry.weights, flags, Asked(flags, keeps_evidence=True))
     homes = sliced.homes["table"][targets.variables]
     factors = _merged(sliced.factors, homes[homes >= 0])
-    executor = model.plans.find(factors, choose_dense, inquiry.budget).executor(inquiry.budget)
+    plan = model.plans.find(factors, choose_dense, inquiry.budget)
+    if logical := inquiry.as_logic(JOINT, domains.needed, plan):
+        table, report = logical.chances(inquiry.budget)
+        return table / table.sum(), report.log_evidence
+    executor = plan.executor(inquiry.budget)
     outcome = executor.evaluate(factors.values, factors.powers, inquiry.budget)
     inquiry.count(executor.cost, executor.route)
     model.keeper.count(executor.cost.work)

@@ -11,6 +11,7 @@ from rankone.errors import ImpossibleEvidence
 from rankone.queries import Method
 from rankone.vocabulary import IndexedQuery
 from rankone_kernels.budget import Budget
+from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK
 from rankone_kernels.execution.executor import Executor, Outcome
 from rankone_kernels.factors import spans
 from rankone_kernels.model import Model
@@ -18,6 +19,7 @@ from rankone_kernels.native.jit import Array, Floats, Ints
 from rankone_kernels.queries.comparison import Answer, checked_against
 from rankone_kernels.queries.conflicts import deadline_of, narrow, trial_budget
 from rankone_kernels.queries.evidence import conflict_error, weights_of
+from rankone_kernels.queries.logical import MARGINALS, Request, as_logic
 from rankone_kernels.queries.report import Report, together
 from rankone_kernels.queries.talk_methods import marginals_by_method
 from rankone_kernels.simplify.parts import Impossible, Part, Splitter
@@ -58,7 +60,15 @@ def planned_marginals(model: Model, query: IndexedQuery, budget: Budget) -> Post
 def solve(model: Model, weights: Floats, targets: Array, method: Method, budget: Budget) -> Answer:
     """A row of marginals, of which only the targets' are set."""
     splitter = Splitter(model, weights, targets, budget)
-    parts, marginals = splitter.parts(), np.zeros(len(weights))
+    whole, marginals = splitter.whole, np.zeros(len(weights))
+    if method == Method.DEFAULT and whole.plan.work > DIAGRAM_FROM_WORK:
+        request = Request(MARGINALS, targets.nonzero()[0], whole.domains.needed)
+        if logical := as_logic(
+            model, weights, request, whole.plan.work, splitter.work_within, budget
+        ):
+            marginals[targets.repeat(model.sizes)], report = logical.chances(budget)
+            return _normalised(model, marginals), report
+    parts = splitter.parts()
     with budget.holding(splitter.nbytes) as rest:
         reports = [
             _run(model, weights, targets, part, executor, marginals, rest)
@@ -77,9 +87,12 @@ def solve(model: Model, weights: Floats, targets: Array, method: Method, budget:
             return np.where(targets.repeat(model.sizes), found, 0), reduce(Report.plus, own)
 
         found, report = checked_against(exact, method, by_method)
-    return found / np.add.reduceat(found, model.starts[:-1]).clip(1e-300).repeat(
-        model.sizes
-    ), report
+    return _normalised(model, found), report
+
+
+def _normalised(model: Model, marginals: Floats) -> Floats:
+    sums = np.add.reduceat(marginals, model.starts[:-1]).clip(1e-300)
+    return np.asarray(marginals / sums.repeat(model.sizes))
 
 
 def _executors(parts: list[Part], budget: Budget) -> list[Executor]:

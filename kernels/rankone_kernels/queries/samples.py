@@ -1,5 +1,6 @@
 """Exact samples: a walk draws the evidence's ancestors, and barren nodes draw from their CPTs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from rankone.answers import Cost, Route
 from rankone.questions import Sample
 from rankone.results import Samples
 from rankone_kernels.encodings.factor_graph import FactorGraph
+from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK
 from rankone_kernels.execution.walks.drawing import DRAW_WORK, block_size, draw, random_keys
 from rankone_kernels.execution.walks.options import homes_of
 from rankone_kernels.factors import MAXIMUM, PLAIN
@@ -15,6 +17,7 @@ from rankone_kernels.native.intrinsics import cancelled, uniform
 from rankone_kernels.native.jit import Array, Floats, Ints, Record, inline, kernel, routine
 from rankone_kernels.planning.search import Search
 from rankone_kernels.queries.inquiry import Inquiry
+from rankone_kernels.queries.logical import DRAWS, Request, as_logic
 from rankone_kernels.queries.marginals import flags_of
 from rankone_kernels.simplify.domains import Domains, find_domains
 from rankone_kernels.simplify.parts import Impossible, cut
@@ -39,12 +42,17 @@ def sample(inquiry: Inquiry, question: Sample) -> Samples:
         factors, homes = sliced.factors, sliced.homes[: len(flags)]
         walked = (homes["table"] >= 0).nonzero()[0]
         own = homes_of(factors.tables, factors.axes, homes["table"][walked], homes["axis"][walked])
-        search = Search(factors, inquiry.budget)
+        search, asked = (
+            Search(factors, inquiry.budget),
+            find_domains(graph, inquiry.weights, flags)[0],
+        )
+        if found := _on_a_diagram(inquiry, search, asked.needed, keys[0], count):
+            return found
         indices, log_total, executor = draw(search, own, keys[0], count, inquiry.budget)
         inquiry.count(executor.cost, executor.route)
         if indices is None:
             raise Impossible
-        barren = _barren_factors(graph, find_domains(graph, inquiry.weights, flags)[0], domains)
+        barren = _barren_factors(graph, asked, domains)
         inquiry.afford(work := DRAW_WORK * count * len(barren))
         inquiry.count(Cost(0, 0, work, 0), Route.DENSE)
         with inquiry.holding(indices.nbytes):
@@ -54,6 +62,35 @@ def sample(inquiry: Inquiry, question: Sample) -> Samples:
             _complete(graph, drawn, barren, targets, keys[1], block, out, cancel)
             inquiry.budget.check_cancelled()
     return Samples(*inquiry.result(log_total + sliced.log_constant), out)
+
+
+def _on_a_diagram(
+    inquiry: Inquiry, search: Search, needed: Array, key: int, count: int
+) -> Samples | None:
+    """Only the first plan counts, so that the route never depends on earlier queries."""
+    budget, work, targets = inquiry.budget, search.cost.work, inquiry.query.targets.variables
+    logical = as_logic(
+        inquiry.model,
+        inquiry.weights,
+        Request(DRAWS, targets, needed),
+        work,
+        lambda _: work,
+        budget,
+    )
+    if logical is None:
+        if budget.provisional and work > DIAGRAM_FROM_WORK and inquiry.model.is_logical:
+            raise budget.refusal(search.cost)  # the whole budget may find one
+        return None
+    levels, nodes = len(logical.logic.logs), len(logical.logic.formulas.inputs)
+    states = int(inquiry.model.sizes[targets].sum())
+    inquiry.afford(3 * DRAW_WORK * count * levels)
+    inquiry.count(logical.logic.cost, Route.DIAGRAM)
+    with inquiry.holding(count * (levels + nodes / 3 + 2 * states + 4 * len(targets))):
+        worlds, log_total = logical.logic.draw(logical.logs, key, count, inquiry.budget)
+        if log_total == -math.inf:
+            raise Impossible
+        drawn = logical.states(worlds, targets).T.copy()
+    return Samples(*inquiry.result(log_total + logical.log_constant), drawn)
 
 
 def _barren_factors(graph: FactorGraph, asked: Domains, walked: Domains) -> Ints:

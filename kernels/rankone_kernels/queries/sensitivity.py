@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from rankone.errors import InvalidRequest
+from rankone.nodes import Table
 from rankone.questions import Sensitivity
 from rankone.results import Parameter, Ranking
 from rankone_kernels.encodings.parameters import Parameters, as_given, describe, find_parameters
-from rankone_kernels.execution.chooser import choose_dense
+from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK, choose_dense
 from rankone_kernels.execution.executor import Outcome
-from rankone_kernels.factors import NO_POWERS
+from rankone_kernels.factors import NO_POWERS, spans
 from rankone_kernels.model import Model, Rewriting
-from rankone_kernels.native.jit import Floats, Ints, kernel
-from rankone_kernels.queries.inquiry import Inquiry
+from rankone_kernels.native.jit import Array, Floats, Ints, kernel
+from rankone_kernels.queries.inquiry import NO_VARIABLES, ONE_ROW, Inquiry
 from rankone_kernels.queries.joint import shares
 from rankone_kernels.queries.marginals import flags_of
 from rankone_kernels.simplify.parts import cut
@@ -68,7 +69,12 @@ def _gradient(
     domains, sliced = cut(model.graph, inquiry.weights, flags, Asked(flags, keeps_evidence=True))
     factors = sliced.factors
     factors.tables["wanted"] = True
-    executor = model.plans.find(factors, choose_dense, budget).executor(budget)
+    plan = model.plans.find(factors, choose_dense, budget)
+    if plan.work > DIAGRAM_FROM_WORK and (
+        found := _from_posteriors(inquiry, model, parameters, domains.needed, state)
+    ):
+        return found
+    executor = plan.executor(budget)
     inquiry.afford(2 * executor.cost.work)
     states = domains.states[model.starts[target] :][: domains.counts[target]]
     home = int(sliced.homes["table"][target])
@@ -103,6 +109,49 @@ def _gradient(
     gaps = (rises - falls)[: len(places)]
     (moving,) = (abs(gaps) > 1e-14 * rises[: len(places)]).nonzero()  # the rest is rounding
     return column, places[moving], gaps[moving]
+
+
+def _from_posteriors(
+    inquiry: Inquiry, model: Model, parameters: Parameters, needed: Array, state: int
+) -> tuple[Floats, Ints, Floats] | None:
+    """The same by any route, if all the parameters are priors with no zero, as in a fault tree.
+
+    The gradient of a sum's log in such an entry is its posterior divided by it.
+    """
+    roots = (needed[: len(model.sizes)] & (np.diff(parameters.firsts) > 0)).nonzero()[0]
+    nodes, targets = list(model.network.nodes.values()), inquiry.query.targets
+    if not model.is_logical or any(
+        nodes[root].parents or not isinstance(nodes[root].distribution, Table) for root in roots
+    ):
+        return None
+    chosen = spans(parameters.firsts[roots], model.sizes[roots])
+    if not parameters.values[chosen].all():
+        return None
+    asked = model.vocabulary.layout([*targets.names, *(nodes[root].name for root in roots)])
+    is_state, first, columns = (
+        np.arange(targets.size) == state,
+        model.starts[targets.variables[0]],
+        [],
+    )
+    for side in is_state, ~is_state:
+        weights = inquiry.weights.copy()
+        weights[first : first + targets.size] *= side
+        columns.append(inquiry.marginals(asked, weights, NO_VARIABLES, ONE_ROW)[:, 0])
+    chances, log_total = shares(np.array([column[0] for column in columns]))
+    marginal = sum(
+        chance * own[1 : 1 + targets.size]
+        for chance, own in zip(chances, columns, strict=True)
+        if chance
+    )
+    rises, falls = (own[1 + targets.size :] if chances.all() else 0 * chosen for own in columns)
+    places = np.empty(len(parameters.values) + 1, np.int64)
+    places[parameters.owners] = parameters.places
+    gaps = np.where(abs(rises - falls) > 1e-12 * rises, rises - falls, 0.0)
+    return (
+        np.append(log_total, marginal),
+        places[chosen],
+        gaps * chances.prod() / parameters.values[chosen],
+    )
 
 
 @kernel

@@ -5,6 +5,7 @@ are answered in parts, each with only its own ancestors and those of the evidenc
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +51,13 @@ class Splitter:
         self._spent = 0.0
         self.nbytes = 0  # that the parts hold, beyond what one does
 
+    @cached_property
+    def whole(self) -> Part:
+        return self.part(self._targets)
+
     def parts(self) -> list[Part]:
         """Raises Impossible if that shows without running anything."""
-        whole, setup = self.part(self._targets), self._model.setup_work
+        whole, setup = self.whole, self._model.setup_work
         if whole.plan.work < min(8 * setup, self._budget.work) or self._model.graph.is_field:
             return [whole]
         core = self.part(np.zeros_like(self._targets))
@@ -62,6 +67,12 @@ class Splitter:
         if core.plan.work_after_search(self._budget) > self._budget.work:
             return [core, whole]  # every part would hold the core, so that is refused first
         return self._split(whole, ends, core.plan.work + setup)
+
+    def work_within(self, budget: Budget) -> float:
+        """Of all the parts, as far as splitting and searching within another budget can tell."""
+        other = Splitter(self._model, self._weights, self._targets, budget)
+        other.whole = self.whole
+        return sum(part.plan.work_after_glance(budget) for part in other.parts())
 
     def part(self, seeds: Array) -> Part:
         """With these variables, the evidence, and their ancestors."""

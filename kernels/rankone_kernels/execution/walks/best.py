@@ -6,7 +6,7 @@ the next option at one step, and the best ones below it, so each is found once.
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ import numpy as np
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution.dense.strides import Loops, make_loops
 from rankone_kernels.execution.walks.options import Homes, Trace, list_options, more_room, state_at
-from rankone_kernels.native.jit import Floats, Ints, Records, inline, kernel
+from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel
 
 _BEST = -1
 
 
-class _Turns(NamedTuple):
+class Turns(NamedTuple):
     """Where other walks may leave this one."""
 
     steps: Ints
@@ -43,14 +43,14 @@ def _after(options: Records, count: int, chosen: int) -> int:
 @kernel
 def _walk(
     trace: Trace, homes: Homes, taken: Ints, scratch: Loops, options: Records
-) -> tuple[Ints, _Turns, int]:
+) -> tuple[Ints, Turns, int]:
     """Follows the steps and options in `taken`, and elsewhere the best.
 
     Returns the states, the turns from its last given step on, and any room that options lacked.
     """
     plan, size = trace.schedule.plan, len(trace.schedule.plan.tables)
     entries, states = np.zeros(size, np.int64), np.empty(len(homes.tables), np.int64)
-    turns = _Turns(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size))
+    turns = Turns(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size))
     given = found = 0
     for step in range(size - 1, plan.unit, -1):
         table = plan.tables[step]
@@ -69,31 +69,44 @@ def _walk(
             turns.losses[found], found = options[chosen].weight - options[other].weight, found + 1
     for variable in range(len(states)):
         states[variable] = state_at(homes, variable, entries[homes.tables[variable]])
-    return states, _Turns(turns.steps[:found], turns.options[:found], turns.losses[:found]), 0
+    return states, Turns(turns.steps[:found], turns.options[:found], turns.losses[:found]), 0
 
 
 def best_walks(
     trace: Trace, homes: Homes, log_root: float, budget: Budget
-) -> Iterator[tuple[Ints, float]]:
+) -> Iterator[tuple[Array, float]]:
     """Each walk's states and the log of its product. The root must not be zero."""
-    scratch, options, tickets = make_loops(trace.schedule.plan), more_room(512, budget), count()
+    scratch, options = make_loops(trace.schedule.plan), more_room(512, budget)
+
+    def follow(taken: Ints) -> tuple[Array, Turns]:
+        nonlocal options
+        while True:
+            states, turns, lacking = _walk(trace, homes, taken, scratch, options)
+            if not lacking:
+                return states, turns
+            options = more_room(lacking, budget)
+
+    return ranked(follow, log_root, budget)
+
+
+def ranked(
+    follow: Callable[[Ints], tuple[Array, Turns]], log: float, budget: Budget
+) -> Iterator[tuple[Array, float]]:
+    """`follow` takes some steps and options, end to end. `log` is that of the best walk."""
     taken: tuple[int, ...] = ()
     # Of the turns off each walk so far, only the best that is left waits here.
     waiting: list[tuple[float, int, float, tuple[int, ...], Iterator[tuple[int, int, float]]]] = []
+    tickets = count()
 
     def wait(log: float, taken: tuple[int, ...], turns: Iterator[tuple[int, int, float]]) -> None:
         for step, option, loss in turns:
             heapq.heappush(waiting, (loss - log, next(tickets), log, (*taken, step, option), turns))
             return
 
-    log = log_root
     while True:
+        found, turns = follow(np.array(taken, np.int64))
         budget.check_cancelled()
-        states, turns, lacking = _walk(trace, homes, np.array(taken, np.int64), scratch, options)
-        if lacking:
-            options = more_room(lacking, budget)
-            continue
-        yield states, log
+        yield found, log
         order = turns.losses.argsort(kind="stable")
         wait(log, taken, zip(*(column[order] for column in turns), strict=True))
         if not waiting:

@@ -1,0 +1,1 @@
+"""Decision diagrams, whose size follows what is possible and not the treewidth."""
