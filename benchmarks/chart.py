@@ -19,6 +19,9 @@ _STYLES = {
     "pyAgrum ShaferShenoy": ("s", "#d55e00", "#d55e00"),
     "pyAgrum LazyPropagation": ("^", "#e69f00", "#e69f00"),
     "compiled-knowledge": ("v", "#cc79a7", "#cc79a7"),
+    "pyAgrum": ("s", "#d55e00", "white"),
+    "toulbar2": ("P", "#009e73", "#009e73"),
+    "SCRAM": ("X", "#000000", "#000000"),
     _RECORDED: ("o", "#555555", "white"),
 }
 

@@ -190,7 +190,7 @@ class AsyncInference(ABC):
         timeout: float | None = None,
         **given: Unpack[Given],
     ) -> FaultAnalysis:
-        """A fault tree's top event, each basic event's importance, and up to `count` ways to fail."""
+        """A fault tree's top event, basic events' importance, and up to `count` ways to fail."""
         if whole(count, "count", InvalidInput) < 0:
             raise InvalidInput(f"count must not be negative, and is {count}")
         network = await self.get_network(model, timeout=timeout)

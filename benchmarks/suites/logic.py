@@ -110,7 +110,7 @@ def _importances(name: str, content: bytes) -> Iterator[Result]:
         ours, theirs = measure(solve, [None]), np.ravel(list(report.importances.values()))
         (found,), error = ours.outcomes, math.inf
         if not isinstance(found, str):
-            # It prints six digits, and 0 or rounding's inverse for a risk reduction that is infinite.
+            # It prints six digits, and a finite number for a risk reduction that is infinite.
             compared = np.isfinite(found)
             error = float(
                 (abs(found - theirs)[compared] / abs(theirs[compared]).clip(1e-300)).max()

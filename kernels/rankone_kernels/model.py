@@ -20,7 +20,6 @@ from rankone_kernels.encodings.chain import chain_entries
 from rankone_kernels.encodings.factor_graph import FactorGraph, build_graph, chained_factors
 from rankone_kernels.encodings.families import Family, families_of
 from rankone_kernels.encodings.gate import Gate
-from rankone_kernels.encodings.logic import certain_share
 from rankone_kernels.execution.chooser import KEPT_TRIPLES, CircuitKeeper
 from rankone_kernels.planning.cache import PlanCache
 from rankone_kernels.planning.search import Search
@@ -30,7 +29,6 @@ _MOST_PLAN_BYTES = 64 << 20
 _NODE_BYTES, _NAME_BYTES = 900, 70  # in a Network
 _FAMILY_BYTES, _LINK_BYTES, _STATE_BYTES, _ENTRY_BYTES = 1100, 420, 130, 24  # in a Model
 _AXIS_BYTES = 250  # while planning
-_LOGICAL_SHARE = 0.75
 _BUILDING = "building this model"
 
 
@@ -86,11 +84,6 @@ class Model:
     def has_noisy_gates(self) -> bool:
         forms = (family.distribution for family in self.families)
         return any(isinstance(form, Gate) and form.is_noisy for form in forms)
-
-    @cached_property
-    def is_logical(self) -> bool:
-        """Whether a decision diagram is worth a try."""
-        return not self.graph.is_field and certain_share(self.families) >= _LOGICAL_SHARE
 
     def variant(self, key: bytes, rewrite: Callable[[], Rewriting], budget: Budget) -> "Model":
         """The model with other families, which `key` names. It has no kept circuit."""

@@ -1,4 +1,4 @@
-"""Fault trees in the Open-PSA Model Exchange Format. Every event is a node that is false or true."""
+"""Fault trees in the Open-PSA Model Exchange Format. Each event is a binary node."""
 
 from collections.abc import Iterator
 

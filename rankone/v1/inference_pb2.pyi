@@ -76,7 +76,9 @@ class Stats(_message.Message):
     approximate: _builtins.bool
     """Set when the answer is an approximation."""
     route: _builtins.str
-    """How the plan ran: "kept_circuit", "circuit", "dense" or "conditioned". More may be added."""
+    """How the plan ran: "kept_circuit", "circuit", "dense", "conditioned" or "diagram".
+    More may be added.
+    """
     def __init__(
         self,
         *,

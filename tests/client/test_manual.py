@@ -46,7 +46,7 @@ def test_the_manuals_code_runs(page):
     assert python("-c", script).split("\n")[:-1] == re.findall(r"print\(.*\)  # (.*)", script)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/method.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/method.md", "docs/faults.md"])
 def test_a_pages_code_prints_what_it_says(page, target):
     script = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     printed = python("-c", script.replace("127.0.0.1:50051", target))

@@ -6,7 +6,6 @@ import pytest
 from rankone import Count, Explain, Node, OverBudget, Route, Sample, Sensitivity, Table
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution.diagram import race
-from rankone_kernels.model import Model
 from rankone_kernels.queries import explanations, logical, marginals, samples, sensitivity
 from tests.kernels import test_questions as questions
 from tests.kernels.asking import coins, infer, model_of
@@ -20,7 +19,7 @@ def always(no_kept_circuit, monkeypatch):
     def force(order):
         for module in explanations, logical, marginals, samples, sensitivity:
             monkeypatch.setattr(module, "DIAGRAM_FROM_WORK", -1)
-        monkeypatch.setattr(Model, "is_logical", property(lambda self: not self.graph.is_field))
+        monkeypatch.setattr(logical, "is_logic", lambda *_: True)
         monkeypatch.setattr(
             logical, "choose_diagram", lambda start, *rest: (start().run(1e12, rest[-1]), 0)
         )
@@ -111,7 +110,7 @@ def test_larger_logic_against_dense_tables(always, seed):
 
 
 def copies(count):
-    """Of one coin, each pair with a child. They have two joint states, and a treewidth of `count`."""
+    """Of one coin, each pair with a child: two joint states, and a treewidth of `count`."""
     nodes = coins([0.5]) + [Node(f"c{n}", Table([1, 0, 0, 1]), ["x0"]) for n in range(count)]
     pairs = [(f"c{one}", f"c{other}") for one in range(count) for other in range(one)]
     return nodes + [Node(" ".join(own), Count(at_least=2), own) for own in pairs]
@@ -153,7 +152,7 @@ def test_what_neither_route_can_solve_is_refused(budget):
 
 def test_a_diagram_keeps_the_far_tails(always):
     always(0)
-    nodes = coins([1e-200] * 4) + [Node("all", Count(at_least=3), ["x0", "x1", "x2", "x3"])]
+    nodes = [*coins([1e-200] * 4), Node("all", Count(at_least=3), ["x0", "x1", "x2", "x3"])]
     answer = infer(model_of(nodes), {"all": True}, likelihoods={"x0": [1e-250, 1]})
     assert answer.log_evidence == pytest.approx(np.log(3) - 600 * np.log(10))
     assert answer["x0"][0] == pytest.approx(1e-250 / 3, rel=1e-9, abs=0)

@@ -123,7 +123,8 @@ def test_searching_longer_finds_a_cheaper_plan():
     assert search.cost.work < first
 
 
-def test_memory_is_reserved_first_and_a_flag_stops_the_kernel():
+def test_memory_is_reserved_first_and_a_flag_stops_the_kernel(monkeypatch):
+    monkeypatch.setattr("rankone_kernels.execution.chooser._CACHED_BYTES", 1 << 40)
     factors, reserved = factors_of(all_pairs(25)), []
 
     class Pool(MemoryPool):

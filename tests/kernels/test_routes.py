@@ -13,6 +13,7 @@ from tests.kernels.asking import coins, infer, model_of
 from tests.kernels.samples import played_rows
 from tests.kernels.test_execution import all_pairs, all_pairs_marginals, factors_of
 from tests.kernels.test_grid import LATTICE
+from tests.naive import Field
 
 
 def test_a_small_model_answers_on_its_kept_circuit():
@@ -44,6 +45,21 @@ def test_large_tables_are_dense_or_short_of_memory_conditioned(memory, route):
     answer = infer(model_of(all_pairs(20).network()), {}, Budget(memory=memory))
     assert answer.stats.route == route
     np.testing.assert_allclose(answer.probabilities, all_pairs_marginals(20)[0])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_large_tables_that_share_variables_go_through_the_cache_in_slices(threads):
+    answer = infer(model_of(all_pairs(23).network()), {}, Budget(threads=threads))
+    assert answer.stats.route == Route.CONDITIONED
+    np.testing.assert_allclose(answer.probabilities, all_pairs_marginals(23)[0])
+
+
+@pytest.mark.parametrize("tail", [1e-100, 1e-290])
+def test_an_underflow_in_a_field_loses_no_tail(no_kept_circuit, tail):
+    """The first two factors meet in an entry of 1e-400."""
+    tables = [[1, 1, 1, 1e-200], [1, 1, 1, 1e-200], [3, 3 * tail], [1e150, 1e150]]
+    field = Field([2, 2], [[0, 1], [0, 1], [0], [1]], tables)
+    assert infer(model_of(field.network()), {})["0"][1] == pytest.approx(tail / 2, 1e-12, 0)
 
 
 @pytest.mark.parametrize(

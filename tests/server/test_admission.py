@@ -129,7 +129,10 @@ def test_long_queries_are_shed_while_short_ones_and_health_go_on(small):
 
 
 def test_large_queries_reserve_their_memory(small):
-    with cancelling(small.stub.BatchInfer.future(slow_batch(100, roots=27))):
+    batch = slow_batch(100, roots=24)
+    for request in batch.requests:
+        request.sample.count = 1  # which needs whole tables
+    with cancelling(small.stub.BatchInfer.future(batch)):
         assert until(lambda: small.metric("rankone_memory_reserved_bytes")) <= 1e9
 
 

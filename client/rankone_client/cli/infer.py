@@ -45,7 +45,7 @@ def infer(
 ) -> None:
     """Ask a Bayesian network a question: by default, for its posterior marginals.
 
-    MODEL is a file (BIF, XMLBIF, NET, XDSL, UAI or JSON, perhaps gzipped) or a served name.
+    MODEL is a file (BIF, XMLBIF, NET, XDSL, UAI, Open-PSA or JSON) or a served name.
     Options that take a NAME, a COLUMN or a TEXT may be repeated.
     """
     if plot and (asking.sensitivity is None or cases):

@@ -20,7 +20,6 @@ TRUE, FALSE = 0, 1
 States = list[int]  # the literal of each state of a variable
 
 _ENTRY_WORK, _NODE_WORK = 800.0, 3000.0  # in Python
-_SAMPLED = 100
 _SAME, _OPPOSITE = np.eye(2).tobytes(), np.eye(2)[::-1].tobytes()
 
 
@@ -66,7 +65,7 @@ class Formulas:
     def values(self, choices: dict[int, int], worlds: int) -> list[int]:
         """By literal, a bit for each of so many worlds, given those of the choices."""
         everywhere = (1 << worlds) - 1
-        values = []
+        values: list[int] = []
         for node, inputs in enumerate(self.inputs):
             value = choices.get(node, everywhere)
             for literal in inputs:
@@ -83,7 +82,7 @@ def encoding_work(family: Family) -> float:
     return _NODE_WORK * (3 + each * len(gate.links) / 2) + _ENTRY_WORK * gate.rule.size
 
 
-def certain_share_of(family: Family) -> float:
+def certain_share(family: Family) -> float:
     """Of its rows."""
     form = family.distribution
     tables = [*form.links, form.rule.T] if isinstance(form, Gate) else [form]
@@ -103,13 +102,6 @@ def _certain_rows(content: bytes, length: int) -> tuple[int, int]:
     """And how many rows there are."""
     rows = np.frombuffer(content).reshape(-1, length)
     return int((np.count_nonzero(rows, axis=1) == 1).sum()), len(rows)
-
-
-def certain_share(families: Sequence[Family]) -> float:
-    """Of a typical node that has parents."""
-    inner = [family for family in families if family.parents]
-    some = inner[:: 1 + len(inner) // _SAMPLED]
-    return sum(map(certain_share_of, some)) / (len(some) or 1)
 
 
 def encode(formulas: Formulas, family: Family, parents: list[States]) -> States:

@@ -5,8 +5,8 @@
 | kept circuit | A model's queries have paid for it, and it is cheaper than they have been |
 | circuit | Recording it and its runs cost less than dense tables, or the factors are diagonal |
 | dense | Otherwise. Short of memory, some tables are computed twice. |
-| conditioned | Even then the tables do not fit |
-| diagram | A network is mostly logic, and one is built within a share of what its plan would cost |
+| conditioned | Even then the tables do not fit, or slices fit the cache for little more work |
+| diagram | A network is mostly logic, and one is built for less than its plan would cost |
 """
 
 import math
@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from rankone.answers import Cost, Route
 from rankone.errors import OverBudget
@@ -48,10 +48,13 @@ _KEPT_SEARCH_WORK = 1.5e8
 _AT_LOAD_WORK = 4e7  # a circuit that costs more is built once its model's queries have cost as much
 # Touching fresh memory costs about as much as computing a table again.
 _THRIFTY_BYTES = 256 << 20
+_CACHED_BYTES = 32 << 20
+_BLOCKED_WORK = 1.15  # times the work of whole tables, at most
+_SLICE_WORK = 30.0  # for each value, in each run
 _SCHEDULED_ENTRIES = 2.0**50  # offsets past this may overflow
 DIAGRAM_FROM_WORK = 2e7  # a cheaper plan is run as it is
 _DIAGRAM_SHARE = 1 / 2  # of a plan's work, which is lost if no diagram is found
-_DIAGRAM_PATIENCE = 1 / 25  # of the budget, where no plan fits it
+_DIAGRAM_PATIENCE = 1 / 80  # of the budget, at most; and less while little is built
 
 
 class NoCircuit(Exception):
@@ -145,25 +148,26 @@ def choose_dense(search: Search, budget: Budget) -> Executor:
 
 
 def choose_diagram(
-    start: Callable[[], Race], start_work: float, tried: float, dense_work: Callable[[Budget], float],
-    budget: Budget,
+    start: Callable[[], Race], start_work: float, tried: float,
+    dense_work: Callable[[Budget], float], budget: Budget,
 ) -> tuple[Builder | None, float]:  # fmt: skip
-    """A diagram's cost shows only as it is built, so it takes turns with the search for a plan.
+    """A diagram's cost shows only as it is built, so it takes turns with the plan's search.
 
     Also returns the most work that it has been allowed, now or when it was `tried` before.
     """
+    patience = _DIAGRAM_PATIENCE * budget.work
     allowed, race = 2 * DIAGRAM_FROM_WORK, None
     while True:
         dense = dense_work(replace(budget, work=min(allowed, budget.work)))
         most = _DIAGRAM_SHARE * dense if dense <= budget.work else math.inf
-        most = min(most, _DIAGRAM_PATIENCE * budget.work)
+        most = min(most, patience)
         if dense <= DIAGRAM_FROM_WORK or most <= max(2 * start_work, tried):
             return None, tried
         if allowed > start_work:
             race = race or start()
             if builder := race.run(min(allowed, most) - start_work, budget):
                 return builder, most
-            if allowed >= most or race.is_over:
+            if allowed >= most or race.is_over or race.spent > patience * (0.1 + race.progress):
                 return None, most
         allowed *= 3
 
@@ -192,26 +196,59 @@ class _AnyWidth(Executor):
         return _fit(*self._planned, values.itemsize, budget).run(values, budget, weighed)
 
 
+class _Slices(NamedTuple):
+    """A plan for one joint state of the conditioned variables."""
+
+    factors: Factors
+    plan: Plan
+    cost: Cost  # of one run
+    conditioned: list[int]
+    runs: int
+
+
+def _finer(slices: _Slices, budget: Budget, searched_runs: float) -> _Slices | None:
+    if (variable := heaviest_variable(slices.plan)) is None:
+        return None
+    search = Search(factors := without(slices.factors, variable), budget, slices.plan)
+    search.improve(budget, searched_runs)
+    assert search.plan is not None
+    runs = slices.runs * int(slices.factors.variables["size"][variable])
+    return _Slices(
+        factors, replan(factors, search.plan), search.cost, [*slices.conditioned, variable], runs
+    )
+
+
+def _blocked(whole: _Slices, itemsize: int, budget: Budget) -> _Slices:
+    """Where all large tables share some variables, slices of them stay in the processor's cache."""
+    slices, most = whole, min(_BLOCKED_WORK * whole.cost.work, budget.work)
+    while 2 * slices.cost.total_table_size * itemsize > _CACHED_BYTES:
+        finer = _finer(slices, budget, 0)
+        if (
+            not finer
+            or finer.runs * (finer.cost.work + _SLICE_WORK * len(whole.factors.values)) > most
+        ):
+            break
+        slices = finer
+    return slices
+
+
 def _fit(whole: Factors, plan: Plan, planned: Cost, itemsize: int, budget: Budget) -> Executor:
     thrifty = min(budget.room, _THRIFTY_BYTES) / itemsize
-    if planned.total_table_size > thrifty:
+    if planned.total_table_size > min(thrifty, _CACHED_BYTES / itemsize):
         plan = replan(whole, plan)
-    factors, cost, conditioned, runs, first = whole, planned, list[int](), 1, plan
+    first = plan
+    factors, plan, cost, conditioned, runs = _blocked(
+        _Slices(whole, plan, planned, [], 1), itemsize, budget
+    )
     while runs * cost.work <= budget.work:
         if cost.max_table_size * itemsize <= budget.room:
             steps, cost = _scheduled(factors, plan, cost, itemsize, thrifty)
             if budget.allows(cost := cost._replace(work=runs * cost.work)):
                 dense = DenseExecutor(steps, cost)
                 return ConditionedExecutor(whole, conditioned, dense) if conditioned else dense
-        if (variable := heaviest_variable(plan)) is None:
+        if (finer := _finer(_Slices(factors, plan, cost, conditioned, runs), budget, 0.05)) is None:
             break
-        conditioned.append(variable)
-        runs *= int(factors.variables["size"][variable])
-        factors = without(factors, variable)
-        search = Search(factors, budget, plan)
-        search.improve(budget, 0.05)
-        assert search.plan is not None
-        plan, cost = replan(factors, search.plan), search.cost
+        factors, plan, cost, conditioned, runs = finer
     if planned.total_table_size < _SCHEDULED_ENTRIES:
         planned = _scheduled(whole, first, planned, itemsize, thrifty)[1]
     raise budget.refusal(planned)

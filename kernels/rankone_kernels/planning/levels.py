@@ -4,7 +4,7 @@ No one way to order a node's inputs is best, and a poor one can cost a thousand 
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from rankone_kernels.native.jit import Array
 from rankone_kernels.simplify.modules import Modular
 
 ORDER_WORK = 2500.0  # in Python, for each input of a conjunction
+_FEW_CHOICES = 16  # in any order, a diagram of so many is small
 END = -1  # the last level of each module has no choice
 Priorities = dict[int, float]  # by node: the lowest goes first
 
@@ -34,7 +35,19 @@ class Program(NamedTuple):
 
 
 def priorities(logic: Modular) -> Iterator[Priorities]:
+    """Those that matter most to the roots first; the deepest first; the most shared first.
+
+    None depends on the order of a file, but for ties.
+    """
     graph, modules = logic.graph, logic.modules
+    weights = defaultdict(float, {literal >> 1: -1.0 for literal in logic.roots})
+    for node, inputs in reversed(graph.items()):
+        share = weights[node] / len(inputs)
+        for literal in inputs:
+            weights[literal >> 1] += share
+    yield weights
+    if len(weights.keys() - graph.keys()) <= _FEW_CHOICES:
+        return
     uses = Counter(literal >> 1 for inputs in graph.values() for literal in inputs)
     leaves, depths = dict.fromkeys(uses, 1.0), dict.fromkeys(uses, 0)
     for node, inputs in graph.items():
@@ -42,10 +55,8 @@ def priorities(logic: Modular) -> Iterator[Priorities]:
             leaves[node] = min(sum([leaves[literal >> 1] for literal in inputs]), 1e300)
             depths[node] = 1 + max([depths[literal >> 1] for literal in inputs])
     sizes = {node: math.log(own) / 700 for node, own in leaves.items()}  # below 1
-    yield {node: -size for node, size in sizes.items()}
-    yield {node: size - 1e-9 * uses[node] for node, size in sizes.items()}
+    yield {node: -depths[node] - size - 1e-9 * uses[node] for node, size in sizes.items()}
     yield {node: size - uses[node] for node, size in sizes.items()}
-    yield {node: -size - uses[node] for node, size in sizes.items()}
 
 
 def program_of(

@@ -20,7 +20,7 @@ from rankone.limits import table_size
 from rankone.questions import Explain
 from rankone.results import Explanation, Ranking
 from rankone.vocabulary import UNOBSERVED
-from rankone_kernels.encodings.logic import certain_share_of
+from rankone_kernels.encodings.logic import certain_share
 from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK, choose_traced
 from rankone_kernels.execution.circuit.kept import KeptCircuit
 from rankone_kernels.execution.walks.best import best_walks
@@ -116,12 +116,14 @@ def _best(inquiry: Inquiry, count: int) -> tuple[list[tuple[float, Ints]], float
 def _on_a_diagram(
     inquiry: Inquiry, node: "_Node", count: int
 ) -> tuple[list[tuple[float, Ints]], float] | None:
-    """Its best worlds are the explanations if each choice is a coin that is explained or observed."""
+    """Its best worlds are the explanations if every choice is an explained or observed coin."""
     model, query, needed = inquiry.model, inquiry.query, node.domains.needed
     is_fixed = flags_of(model, query.targets.variables) | (query.states != UNOBSERVED)
-    for family in model.families if model.is_logical else ():
+    if model.graph.is_field:
+        return None
+    for family in model.families:
         if needed[family.node] and not (
-            is_fixed[family.node] if is_coin(family) else certain_share_of(family) == 1
+            is_fixed[family.node] if is_coin(family) else certain_share(family) == 1
         ):
             return None
     coins = {family.node for family in model.families if is_coin(family)}
@@ -203,7 +205,7 @@ class _Search:
     def _replanned(self, node: _Node, bits: float) -> _Node:
         model, factors = self._form.model, node.sliced.factors
         bits = bits if (factors.variables["role"] != MAXIMISED).any() else 0.0
-        self._inquiry.count(Cost(0, 0, model.setup_work, 0), Route.DENSE)
+        self._inquiry.spend(model.setup_work)
         return node._replace(
             plan=model.plans.find(factors, choose_traced, self._inquiry.budget, bits)
         )
@@ -274,5 +276,4 @@ class _Search:
                 places = firsts.copy()
                 places[is_open] += indices
                 yield domains.states[places].astype(np.int64), log + sliced.log_constant
-                inquiry.afford(work)
-                inquiry.count(Cost(0, 0, work, 0), tracer.route)
+                inquiry.spend(work)

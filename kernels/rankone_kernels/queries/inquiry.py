@@ -30,10 +30,16 @@ class Inquiry:
         self.model, self.query, self.budget = model, query, budget
         self.started, self.weights = time.perf_counter(), weights_of(model, query)
         self._report: Report | None = None
+        self._besides = 0.0
 
     @property
     def spent(self) -> float:
-        return self._report.cost.work if self._report else 0.0
+        return self._besides + (self._report.cost.work if self._report else 0.0)
+
+    def spend(self, work: float) -> None:
+        """On what is no run of any route."""
+        self.afford(work)
+        self._besides += work
 
     def afford(self, work: float, at_least: bool = True) -> None:
         """Refuses the question if so much more work passes the budget."""

@@ -5,7 +5,7 @@ Evidence on a binary root only weighs that root's choice, so it needs no other d
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
@@ -15,7 +15,14 @@ from rankone.answers import Route
 from rankone_kernels.budget import Budget
 from rankone_kernels.encodings.families import Family
 from rankone_kernels.encodings.gate import Gate
-from rankone_kernels.encodings.logic import TRUE, Formulas, States, encode, encoding_work
+from rankone_kernels.encodings.logic import (
+    TRUE,
+    Formulas,
+    States,
+    certain_share,
+    encode,
+    encoding_work,
+)
 from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK, choose_diagram
 from rankone_kernels.execution.diagram.compiled import CompiledLogic
 from rankone_kernels.execution.diagram.race import Race
@@ -26,6 +33,7 @@ from rankone_kernels.simplify.parts import Impossible
 
 # What a diagram is for. Only the first two need outputs.
 MARGINALS, JOINT, WORLDS, DRAWS = b"marginals", b"joint", b"worlds", b"draws"
+_CERTAIN_SHARE, _SAMPLED = 0.75, 40
 _OUTPUT_WORK = 5000.0
 _BYTES_PER_WORK = 0.15  # of formulas in Python
 
@@ -42,7 +50,7 @@ class _Kept:
 
     tried: float = 0.0
     logic: CompiledLogic | None = None
-    states: dict[int, States] | None = None
+    states: dict[int, States] = field(default_factory=dict)
     log_constant: float = 0.0
     nbytes: int = 0
 
@@ -52,14 +60,26 @@ def is_coin(family: Family) -> bool:
     table = family.distribution
     if isinstance(table, Gate) or table.shape != (2,):
         return False
-    return min(table.tolist()) > 0
+    return bool(table[0] and table[1])
+
+
+def is_logic(families: list[Family], is_weighed: Array) -> bool:
+    """Whether a typical row is certain. An observed node's chances add no possible worlds."""
+    inner = [family for family in families if family.parents]
+    some = []
+    for observed in False, True:
+        own = [family for family in inner if is_weighed[family.node] == observed]
+        some += own[:: 1 + len(own) // _SAMPLED]
+    pairs = zip(map(certain_share, some), some, strict=True)
+    shares = [share for share, family in pairs if share == 1 or not is_weighed[family.node]]
+    return sum(shares) > _CERTAIN_SHARE * len(shares)
 
 
 class Logical:
     """A diagram, weighed by one query's evidence."""
 
     def __init__(self, model: Model, kept: _Kept, coins: Ints, weights: Floats) -> None:
-        assert kept.logic and kept.states
+        assert kept.logic
         self._model, self.logic, self._states = model, kept.logic, kept.states
         self.log_constant, self._logs = kept.log_constant, kept.logic.logs.copy()
         levels = [self.logic.level_of[kept.states[coin][1] >> 1] for coin in coins.tolist()]
@@ -101,10 +121,12 @@ def as_logic(
 
     `first_work` is that of the first plan, and `dense_work` may search within the budget it gets.
     """
-    if first_work <= DIAGRAM_FROM_WORK or not model.is_logical:
+    if first_work <= DIAGRAM_FROM_WORK or model.graph.is_field:
         return None
     families = [family for family in model.families if request.needed[family.node]]
     is_weighed = np.logical_or.reduceat(weights != 1, model.starts[:-1])
+    if not is_logic(families, is_weighed):
+        return None
     coins = np.array(
         [own.node for own in families if is_coin(own) and is_weighed[own.node]], np.int64
     )

@@ -13,7 +13,7 @@ from rankone.vocabulary import IndexedQuery
 from rankone_kernels.budget import Budget
 from rankone_kernels.execution.chooser import DIAGRAM_FROM_WORK
 from rankone_kernels.execution.executor import Executor, Outcome
-from rankone_kernels.factors import spans
+from rankone_kernels.factors import PLAIN, Factors, spans
 from rankone_kernels.model import Model
 from rankone_kernels.native.jit import Array, Floats, Ints
 from rankone_kernels.queries.comparison import Answer, checked_against
@@ -122,11 +122,11 @@ def _run(
         return read_marginals(model.graph, domains, sliced, outcome.weights, targets, marginals)
 
     def harmless(outcome: Outcome) -> bool:
-        # With no weight above 1, no entry or gradient of a network is either. So an underflow
-        # moves the sum, and each state's part in it, by less than the smallest double.
-        if model.graph.is_field or weights.max() > 1 or outcome.log_total < -600:
-            return False
-        return outcome.log_total > -10 or read(outcome) > 1e-280 / math.exp(outcome.log_total)
+        # No entry times its gradient passes a bound, which is 1 for a network with no weight above
+        # 1. So an underflow moves the sum, and each state's part, by the least double times that.
+        is_normalised = not model.graph.is_field and weights.max() <= 1
+        log = outcome.log_total - (0 if is_normalised else _log_bound(sliced.factors))
+        return log > -600 and (log > -10 or read(outcome) > 1e-280 / math.exp(log))
 
     outcome = executor.evaluate(sliced.factors.values, sliced.factors.powers, budget, harmless)
     if outcome.mantissa == 0:
@@ -134,6 +134,14 @@ def _run(
     read(outcome)
     log_evidence = outcome.log_total + sliced.log_constant
     return Report(log_evidence, executor.cost, sliced.gates, sliced.max_rank, executor.route)
+
+
+def _log_bound(factors: Factors) -> float:
+    """On the sum of products over any of these factors."""
+    largest = np.maximum.reduceat(factors.values, factors.tables["first_value"]).clip(1)
+    axes = factors.axes
+    counts = axes["extent"][factors.variables["kind"][axes["variable"]] != PLAIN]
+    return float(np.log(np.concatenate([largest, factors.variables["size"], counts])).sum())
 
 
 def find_conflict(

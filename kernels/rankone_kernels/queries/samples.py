@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone.answers import Cost, Route
+from rankone.answers import Route
 from rankone.questions import Sample
 from rankone.results import Samples
 from rankone_kernels.encodings.factor_graph import FactorGraph
@@ -53,8 +53,7 @@ def sample(inquiry: Inquiry, question: Sample) -> Samples:
         if indices is None:
             raise Impossible
         barren = _barren_factors(graph, asked, domains)
-        inquiry.afford(work := DRAW_WORK * count * len(barren))
-        inquiry.count(Cost(0, 0, work, 0), Route.DENSE)
+        inquiry.spend(DRAW_WORK * count * len(barren))
         with inquiry.holding(indices.nbytes):
             out = np.empty((count, len(targets)), np.int32)
             block = block_size(count, len(graph.factors.variables))
@@ -78,7 +77,7 @@ def _on_a_diagram(
         budget,
     )
     if logical is None:
-        if budget.provisional and work > DIAGRAM_FROM_WORK and inquiry.model.is_logical:
+        if budget.provisional and work > DIAGRAM_FROM_WORK and not inquiry.model.graph.is_field:
             raise budget.refusal(search.cost)  # the whole budget may find one
         return None
     levels, nodes = len(logical.logic.logs), len(logical.logic.formulas.inputs)

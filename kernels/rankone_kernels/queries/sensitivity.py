@@ -120,7 +120,7 @@ def _from_posteriors(
     """
     roots = (needed[: len(model.sizes)] & (np.diff(parameters.firsts) > 0)).nonzero()[0]
     nodes, targets = list(model.network.nodes.values()), inquiry.query.targets
-    if not model.is_logical or any(
+    if any(
         nodes[root].parents or not isinstance(nodes[root].distribution, Table) for root in roots
     ):
         return None

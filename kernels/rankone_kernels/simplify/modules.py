@@ -84,7 +84,7 @@ def _grouped(graph: Graph, modules: set[int], roots: list[int], fresh: int) -> G
     for literal, own in users.items():
         if literal ^ 1 not in users and own[0] >= 0:
             together[tuple(own)].append(literal)
-    renamed, added = {}, defaultdict[int, Graph](dict)
+    renamed, added = dict[int, int](), defaultdict[int, Graph](dict)
     for owners, members in together.items():
         is_whole = len(owners) == 1 and len(graph[owners[0]]) == len(members)
         if len(members) > 1 and not is_whole:

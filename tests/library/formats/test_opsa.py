@@ -21,8 +21,11 @@ def gate(name, formula, role=""):
 
 def tree(*definitions, data="", **options):
     text = "\n".join(
-        ['<!DOCTYPE opsa-mef><opsa-mef><define-fault-tree name="t">', *definitions]
-        + [f"</define-fault-tree><model-data>{data}</model-data></opsa-mef>"]
+        [
+            '<!DOCTYPE opsa-mef><opsa-mef><define-fault-tree name="t">',
+            *definitions,
+            f"</define-fault-tree><model-data>{data}</model-data></opsa-mef>",
+        ]
     )
     return read(ModelFile("tree.xml", text.encode()), **options)
 
@@ -65,14 +68,15 @@ def test_each_connective(formula, function):
 
 
 def test_parameters_and_the_mission_time():
-    rate = '<define-parameter name="rate" unit="hours-1"><mul><int value="2"/><parameter name="base"/></mul></define-parameter>'
+    twice = '<mul><int value="2"/><parameter name="base"/></mul>'
+    rate = f'<define-parameter name="rate" unit="hours-1">{twice}</define-parameter>'
     base = '<define-parameter name="base"><float value="1e-5"/></define-parameter>'
     wears = event("a", '<exponential><parameter name="rate"/><system-mission-time/></exponential>')
     assert chance(tree(wears, rate, data=base), "a") == pytest.approx(-math.expm1(-2e-5 * 8760))
     assert tree(wears, rate, base, mission_time=1e7).cpt("a")[0] == pytest.approx(
         math.exp(-200), 1e-9, 0
     )
-    with pytest.raises(InvalidInput, match="line 2: .* mixes hours and years"):
+    with pytest.raises(InvalidInput, match=r"line 2: .* mixes hours and years"):
         tree(wears, rate.replace("hours-1", "years-1"), base)
 
 
@@ -89,7 +93,7 @@ def test_private_names_belong_to_their_component():
         gate("top", '<and><gate name="p fails"/><event name="t.q.seal"/></and>'),
     )
     assert chance(network, "top") == pytest.approx(0.02) and "t.p.seal" in network
-    with pytest.raises(InvalidInput, match="line 3: .*'seal'.* private"):
+    with pytest.raises(InvalidInput, match=r"line 3: .*'seal'.* private"):
         tree(pump("p", 0.1), gate("top", '<event name="seal"/>'))
 
 

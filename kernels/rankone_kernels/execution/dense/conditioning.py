@@ -1,12 +1,16 @@
-"""Trades time for memory: a plan runs once for each joint state of some variables, without them."""
+"""Saves memory: a plan runs once for each joint state of some variables, without them."""
 
 import itertools
 import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from rankone.answers import Route
-from rankone_kernels.budget import Budget
+from rankone_kernels.budget import UNRESERVED_BYTES, Budget
 from rankone_kernels.execution.executor import Executor, Outcome
 from rankone_kernels.factors import PLAIN, Factors, table_of_axes
 from rankone_kernels.native.jit import Array, Ints
@@ -59,15 +63,32 @@ class ConditionedExecutor(Executor):
         places = np.flatnonzero(taken)
         return places, np.diff(places.searchsorted(firsts), append=len(places)), strides
 
+    def _parts(
+        self, values: Array, slices: Iterator[Ints], budget: Budget, weighed: bool
+    ) -> Iterator[tuple[Ints, Outcome]]:
+        """Small slices get a thread each. Threads share the steps of large ones."""
+        threads, each = budget.threads, self.cost.memory_bytes * values.itemsize / 8
+        if threads == 1 or each > UNRESERVED_BYTES or threads * each > budget.room:
+            yield from (
+                (taken, self._inner.run(values[taken], budget, weighed)) for taken in slices
+            )
+            return
+        with budget.holding(threads * each), ThreadPoolExecutor(threads) as pool:
+            run = partial(
+                self._inner.run, budget=replace(budget, threads=1, pool=None), weighed=weighed
+            )
+            while some := list(itertools.islice(slices, threads)):
+                yield from zip(some, pool.map(run, [values[taken] for taken in some]), strict=True)
+
     def run(self, values: Array, budget: Budget, weighed: bool = True) -> Outcome:
         places, counts, strides = self._slices()
         weights = np.zeros(len(values), complex if values.dtype == complex else float)
         mantissa: complex = 0.0
         exponent, lost = 0, 0
         sizes = self._factors.variables["size"][self._variables]
-        for states in itertools.product(*map(range, sizes)):
-            taken = places + (states @ strides).repeat(counts)
-            part = self._inner.run(values[taken], budget, weighed)
+        offsets = (states @ strides for states in itertools.product(*map(range, sizes)))
+        each = (places + offset.repeat(counts) for offset in offsets)
+        for taken, part in self._parts(values, each, budget, weighed):
             lost |= part.lost
             if part.mantissa == 0 and (weighed or not part.weights.any()):
                 continue

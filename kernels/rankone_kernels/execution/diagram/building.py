@@ -15,7 +15,8 @@ from rankone_kernels.planning.levels import Program
 NODE = record(level=np.int32, low=np.int32, high=np.int32, next=np.int32)  # `high` is never negated
 MEMO = record(left=np.int32, right=np.int32, edge=np.int32)
 FRAME = record(left=np.int32, right=np.int32, level=np.int32, high=np.int32)
-NODE_BYTES = 48  # with its slot and memo, and its old copy while the tables grow
+NODE_BYTES = 36  # with its slot and memo, and its old copy while the tables grow
+_NODES_PER_MEMO = 4
 _NODES, _DONE, _LEFT = range(3)  # nodes in use, steps of the program done, expansions allowed
 _STOPPED = _PENDING = -1
 
@@ -40,7 +41,9 @@ def _edge(tables: _Tables, bits: int, level: int, low: int, high: int) -> int:
     negated, nodes = high & 1, tables.nodes
     low, high = low ^ negated, high ^ negated
     slot = _slot(level, low, high, bits)
-    index = np.int64(tables.slots[slot])
+    # Nothing points to the newest node yet, and not to look saves waiting for memory.
+    is_new = max(low, high) >> 1 == tables.counts[_NODES] - 1
+    index = np.int64(0 if is_new else tables.slots[slot])
     while index:
         node = nodes[np.uint64(index)]
         if node.low == low and node.high == high and node.level == level:
@@ -58,6 +61,12 @@ def _branch(nodes: Records, edge: int, level: int, is_high: bool) -> int:
     node = nodes[np.uint64(edge >> 1)]
     child = (node.high if is_high else node.low) ^ (edge & 1)
     return int(child if node.level == level else edge)
+
+
+@inline
+def _is(nodes: Records, edge: int, level: int, low: int, high: int) -> bool:
+    node, negated = nodes[np.uint64(edge >> 1)], edge & 1
+    return bool((node.level == level) & (node.low ^ negated == low) & (node.high ^ negated == high))
 
 
 @routine
@@ -87,7 +96,12 @@ def _conjoin(tables: _Tables, left: int, right: int, cancel: Ints) -> int:
         while depth and stack[np.uint64(depth - 1)].high != _PENDING:
             depth -= 1
             frame = stack[np.uint64(depth)]
-            edge = _edge(tables, bits, frame.level, edge, frame.high)
+            if _is(nodes, frame.left, frame.level, edge, frame.high):
+                edge = frame.left
+            elif _is(nodes, frame.right, frame.level, edge, frame.high):
+                edge = frame.right
+            else:
+                edge = _edge(tables, bits, frame.level, edge, frame.high)
             key = (np.int64(frame.left) << 32) + frame.right
             memo = tables.memos[np.uint64(scramble(key, memo_bits))]
             memo.left, memo.right, memo.edge = frame.left, frame.right, edge
@@ -148,12 +162,13 @@ class Builder:
         return NODE_BYTES * len(self._tables.nodes)
 
     @property
-    def progress(self) -> int:
-        return int(self._tables.counts[_DONE])
+    def progress(self) -> float:
+        """The share of the steps that are done."""
+        return (int(self._tables.counts[_DONE]) + 1) / (len(self.program.steps) + 1)
 
     @property
     def is_done(self) -> bool:
-        return self.progress == len(self.program.steps)
+        return self.progress == 1
 
     def room_for(self, expansions: int) -> int:
         """The nodes that its tables must hold to go on for so long."""
@@ -166,7 +181,7 @@ class Builder:
             self._tables = self._tables._replace(
                 nodes=np.empty(room, NODE),
                 slots=np.zeros(room, np.int32),
-                memos=np.zeros(room // 2, MEMO),
+                memos=np.zeros(room // _NODES_PER_MEMO, MEMO),
             )
             _take_over(self._tables, nodes, memos)
         self._tables.counts[_LEFT] = expansions

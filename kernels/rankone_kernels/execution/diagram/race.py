@@ -10,7 +10,7 @@ from rankone_kernels.simplify.modules import modular
 
 EXPANSION_WORK = 60.0
 _FIRST_EXPANSIONS = 20_000
-_GROWTH = 1.5
+_GROWTH = 0.5  # of what a builder has done, in its next turn
 _MOST_NODES = 1 << 30  # an edge has 31 bits
 
 
@@ -21,25 +21,30 @@ class Race:
             program_of(logic, own, outputs, formulas.logs) for own in priorities(logic)
         )
         self._order_work = ORDER_WORK * sum(map(len, logic.graph.values()))
-        self._builders: list[Builder] = []
-        self._each = max(_FIRST_EXPANSIONS, self._order_work / EXPANSION_WORK)
+        self._shares: dict[Builder, float] = {}  # of the work, which is less for a later order
+        self._turn = max(_FIRST_EXPANSIONS, 2 * self._order_work / EXPANSION_WORK)
+        self._next_share = 1.0
         self.spent, self.is_over = 2 * self._order_work, False
+
+    @property
+    def progress(self) -> float:
+        return max((own.progress for own in self._shares), default=0.0)
 
     def run(self, work: float, budget: Budget) -> Builder | None:
         """The first to finish, unless the race costs so much in all before that."""
+        shares = self._shares
         while self.spent < work and not self.is_over:
             if program := next(self._programs, None):
-                self._builders.append(Builder(program))
+                shares[Builder(program)], self._next_share = self._next_share, self._next_share / 2
                 self.spent += self._order_work
-            builder = min(self._builders, key=lambda own: own.expansions)
-            if builder.expansions >= self._each:
-                self._each *= _GROWTH
+            builder = min(shares, key=lambda own: own.expansions / shares[own])
             # A turn is never cut short, so that the same order wins under any budget.
-            expansions = int(self._each) - builder.expansions + len(builder.program.levels)
-            rooms = [own.room_for(expansions if own is builder else 0) for own in self._builders]
+            expansions = int(max(self._turn * shares[builder], _GROWTH * builder.expansions))
+            expansions += len(builder.program.levels)
+            rooms = [own.room_for(expansions if own is builder else 0) for own in shares]
             if NODE_BYTES * sum(rooms) > budget.room or max(rooms) > _MOST_NODES:
-                self._builders.remove(min(self._builders, key=lambda own: own.progress))
-                self.is_over = not self._builders
+                del shares[min(shares, key=lambda own: own.progress)]
+                self.is_over = not shares
                 continue
             before = builder.expansions
             with budget.holding(NODE_BYTES * sum(rooms)):
