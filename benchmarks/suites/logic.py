@@ -84,7 +84,7 @@ def _tree(name: str, content: bytes, case: dict[str, Any], patience: float) -> I
             Run(np.array([seconds]), [np.zeros(0) if report else f"over {patience:g} s"], 0),
             is_peer=True,
         )
-        if seconds > _RACED_SECONDS and (report or not ours.failures):
+        if seconds > _RACED_SECONDS and (report or 2 * ours.worst < patience):
             goals.append(faster(scram.NAME, seconds / ours.worst, 2))
             if report and name.isalnum() and not ours.failures:
                 yield Comparison(
@@ -112,6 +112,9 @@ def _importances(name: str, content: bytes) -> Iterator[Result]:
         if not isinstance(found, str):
             # It prints six digits, and a finite number for a risk reduction that is infinite.
             compared = np.isfinite(found)
+            if (theirs[3::5] < 0).any():
+                yield f"{name}: some of {scram.NAME}'s Birnbaum importances have the wrong sign."
+                compared, found, theirs = np.arange(len(found)) % 5 == 0, abs(found), abs(theirs)
             error = float(
                 (abs(found - theirs)[compared] / abs(theirs[compared]).clip(1e-300)).max()
             )

@@ -20,6 +20,7 @@ from rankone_kernels.encodings.chain import chain_entries
 from rankone_kernels.encodings.factor_graph import FactorGraph, build_graph, chained_factors
 from rankone_kernels.encodings.families import Family, families_of
 from rankone_kernels.encodings.gate import Gate
+from rankone_kernels.encodings.logic import certain_share
 from rankone_kernels.execution.chooser import KEPT_TRIPLES, CircuitKeeper
 from rankone_kernels.planning.cache import PlanCache
 from rankone_kernels.planning.search import Search
@@ -84,6 +85,12 @@ class Model:
     def has_noisy_gates(self) -> bool:
         forms = (family.distribution for family in self.families)
         return any(isinstance(form, Gate) and form.is_noisy for form in forms)
+
+    @cached_property
+    def certain_families(self) -> list[Family]:
+        """Those whose node is a function of its parents."""
+        families = [] if self.graph.is_field else self.families
+        return [family for family in families if certain_share(family) == 1]
 
     def variant(self, key: bytes, rewrite: Callable[[], Rewriting], budget: Budget) -> "Model":
         """The model with other families, which `key` names. It has no kept circuit."""

@@ -35,7 +35,7 @@ class Program(NamedTuple):
 
 
 def priorities(logic: Modular) -> Iterator[Priorities]:
-    """Those that matter most to the roots first; the deepest first; the most shared first.
+    """Those that matter most to the roots first; the deepest first; the smallest gates first.
 
     None depends on the order of a file, but for ties.
     """
@@ -56,7 +56,7 @@ def priorities(logic: Modular) -> Iterator[Priorities]:
             depths[node] = 1 + max([depths[literal >> 1] for literal in inputs])
     sizes = {node: math.log(own) / 700 for node, own in leaves.items()}  # below 1
     yield {node: -depths[node] - size - 1e-9 * uses[node] for node, size in sizes.items()}
-    yield {node: size - uses[node] for node, size in sizes.items()}
+    yield {node: size or 1 + 1 / uses.get(node, 1) for node, size in sizes.items()}
 
 
 def program_of(

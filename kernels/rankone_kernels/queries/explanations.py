@@ -160,9 +160,9 @@ class _Search:
         self._inquiry, self._form, self._count = inquiry, form, count
         self._targets = inquiry.query.targets.variables
         self._variables = form.targets.nonzero()[0]  # with those that the form added
-        added = np.ones(form.model.starts[-1] - len(inquiry.weights))
-        self.weights = np.append(inquiry.weights, added)
-        self.is_mixed = bool((form.roles == SUMMED).any())
+        added = form.model.starts[-1] - len(inquiry.weights)
+        self.weights = np.append(inquiry.weights, np.ones(added)) if added else inquiry.weights
+        self.is_mixed = SUMMED in form.roles
         self._found: list[tuple[float, bytes]] = []  # a heap, the worst on top
         self._seen: set[bytes] = set()
         self._log_evidence, self._limit = math.nan, math.inf
@@ -260,8 +260,14 @@ class _Search:
         inquiry.afford(tracer.cost.work)
         inquiry.count(tracer.cost, tracer.route)
         self._form.model.keeper.count(tracer.cost.work)
-        if inquiry.model.graph.is_field and math.isnan(self._log_evidence):
-            # A field has no barren nodes, so its sum has the same plan.
+        model = inquiry.model
+        is_quick = tracer.cost.work < 2 * model.setup_work and not model.keeper.instant
+        if (
+            (model.graph.is_field or is_quick)
+            and self._form.is_exact
+            and math.isnan(self._log_evidence)
+        ):
+            # The sum may use this plan too, where dropping barren nodes would not repay another.
             with tracer.trace(factors.values, NO_POWERS, False, inquiry.budget) as (_, log, _):
                 self._log_evidence = log + sliced.log_constant
         is_open, firsts = homes["table"] >= 0, self._form.model.starts[variables]

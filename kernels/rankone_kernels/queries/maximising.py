@@ -34,12 +34,18 @@ class _Change(NamedTuple):
 def form_of(inquiry: Inquiry, with_bounds: bool) -> Form:
     model, query = inquiry.model, inquiry.query
     targets = flags_of(model, query.targets.variables)
-    is_fixed, is_open = (
-        targets | (query.states != UNOBSERVED),
-        targets & (query.states == UNOBSERVED),
-    )
+    is_fixed = targets | (query.states != UNOBSERVED)
+    if not is_fixed.all() and model.certain_families:
+        # Summing a function of fixed variables is the same as maximising it, and constrains more.
+        flags = is_fixed.tolist()
+        for node, parents, _, _ in model.certain_families:
+            flags[node] = flags[node] or all(map(flags.__getitem__, parents))
+        is_fixed = np.array(flags)
+    is_open = is_fixed & (query.states == UNOBSERVED)
+    if not model.gates:
+        return Form(model, targets, is_fixed * np.int16(MAXIMISED), True)
     changes, is_plain = {}, []  # by gate: whether its count is a function of fixed variables
-    for family in model.families if model.gates else ():
+    for family in model.families:
         if not isinstance(gate := family.distribution, Gate):
             continue
         has_fixed_parents = bool(is_fixed[family.parents].all())
@@ -64,7 +70,7 @@ def form_of(inquiry: Inquiry, with_bounds: bool) -> Form:
     added = len(model.sizes) - len(targets)
     targets, is_fixed = (np.append(own, np.ones(added, bool)) for own in (targets, is_fixed))
     roles, plain, is_exact = np.where(is_fixed, MAXIMISED, SUMMED).tolist(), iter(is_plain), True
-    for family in model.families if model.gates else ():
+    for family in model.families:
         if isinstance(gate := family.distribution, Gate):
             role = MAXIMISED if family.node >= len(query.states) or next(plain) else SUMMED
             if family.is_sum:

@@ -178,10 +178,11 @@ class Builder:
     def run(self, expansions: int, cancel: Ints) -> None:
         if (room := self.room_for(expansions)) > len(self._tables.nodes):
             nodes, memos = self.nodes, self._tables.memos
+            most = 4 << min(len(self.program.levels), 40)  # few levels need few memos
             self._tables = self._tables._replace(
                 nodes=np.empty(room, NODE),
                 slots=np.zeros(room, np.int32),
-                memos=np.zeros(room // _NODES_PER_MEMO, MEMO),
+                memos=np.zeros(min(room // _NODES_PER_MEMO, most), MEMO),
             )
             _take_over(self._tables, nodes, memos)
         self._tables.counts[_LEFT] = expansions

@@ -18,7 +18,7 @@ from rankone_kernels.execution.dense.strides import (
     variable_runs,
 )
 from rankone_kernels.execution.numbers import WIDE_BITS
-from rankone_kernels.native.jit import Floats, Ints, Records, inline, kernel, record, routine
+from rankone_kernels.native.jit import Array, Floats, Ints, Records, inline, kernel, record, routine
 
 OPTION = record(left=np.int64, right=np.int64, weight=np.float64)  # entries of the two operands
 _WIDE_NATS = WIDE_BITS * math.log(2)
@@ -40,11 +40,18 @@ class Homes(NamedTuple):
     extents: Ints
 
 
-def homes_of(tables: Records, axes: Records, own_tables: Ints, own_axes: Ints) -> Homes:
-    extents = axes["extent"].astype(np.int64)
-    bits = np.append(0, np.log2(extents).cumsum())
-    strides = np.exp2(bits[tables["end_axis"][own_tables]] - bits[own_axes + 1])
-    return Homes(own_tables, strides.round().astype(np.int64), extents[own_axes])
+@kernel
+def _strides(tables: Records, axes: Records, own_tables: Ints, own_axes: Ints) -> tuple[Ints, Ints]:
+    strides, extents = np.empty(len(own_axes), np.int64), np.empty(len(own_axes), np.int64)
+    for index in range(len(own_axes)):
+        strides[index], extents[index] = 1, axes[own_axes[index]].extent
+        for axis in range(own_axes[index] + 1, tables[own_tables[index]].end_axis):
+            strides[index] *= axes[axis].extent
+    return strides, extents
+
+
+def homes_of(tables: Records, axes: Records, own_tables: Ints, own_axes: Array) -> Homes:
+    return Homes(own_tables, *_strides(tables, axes, own_tables, own_axes.astype(np.int64)))
 
 
 @inline
