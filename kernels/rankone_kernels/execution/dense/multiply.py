@@ -215,14 +215,16 @@ def _multiply(
             if second.stride == 1:
                 first, second = second, first
             streams, length = (_stream(run, offsets, role), first, second), run[LENGTH]
-            # Constants let the compiler drop the tests from the two commonest loops.
-            is_common = _width(store) > 1 and first.stride == 1 and not mode.maximise
-            if is_common and second.stride == 0:
-                _multiply_run(store, scratch, streams, (1, 0), length, _Mode(mode.once, False))
-            elif is_common and second.stride == 1:
-                _multiply_run(store, scratch, streams, (1, 1), length, _Mode(mode.once, False))
+            # Constants let the compiler drop the tests from the commonest loops.
+            strides, summing = (first.stride, second.stride), _Mode(mode.once, False)
+            if _width(store) == 1 or mode.maximise:
+                _multiply_run(store, scratch, streams, strides, length, mode)
+            elif strides == (1, 0):
+                _multiply_run(store, scratch, streams, (1, 0), length, summing)
+            elif strides == (1, 1):
+                _multiply_run(store, scratch, streams, (1, 1), length, summing)
             else:
-                _multiply_run(store, scratch, streams, (first.stride, second.stride), length, mode)
+                _multiply_run(store, scratch, streams, strides, length, summing)
 
 
 @inline
