@@ -240,10 +240,15 @@ def _fit(whole: Factors, plan: Plan, planned: Cost, itemsize: int, budget: Budge
     factors, plan, cost, conditioned, runs = _blocked(
         _Slices(whole, plan, planned, [], 1), itemsize, budget
     )
+    blocks = runs
     while runs * cost.work <= budget.work:
         if cost.max_table_size * itemsize <= budget.room:
             steps, cost = _scheduled(factors, plan, cost, itemsize, thrifty)
             if budget.allows(cost := cost._replace(work=runs * cost.work)):
+                if (
+                    runs == blocks
+                ):  # the sizes stay the plan's, which the talk's experiment compares
+                    cost = planned._replace(work=cost.work, memory_bytes=cost.memory_bytes)
                 dense = DenseExecutor(steps, cost)
                 return ConditionedExecutor(whole, conditioned, dense) if conditioned else dense
         if (finer := _finer(_Slices(factors, plan, cost, conditioned, runs), budget, 0.05)) is None:
