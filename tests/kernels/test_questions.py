@@ -28,7 +28,7 @@ from rankone_kernels.budget import Budget
 from rankone_kernels.execution import executor
 from rankone_kernels.execution.dense.executor import DenseExecutor
 from rankone_kernels.execution.walks import drawing
-from rankone_kernels.queries import explanations, maximising
+from rankone_kernels.queries import branching, explanations, maximising
 from rankone_kernels.queries.batches import answer_all
 from tests import naive
 from tests.kernels.asking import coins, gate_over, indexed, infer, model_of
@@ -140,10 +140,11 @@ def test_explanations(any_way, seed):
 @pytest.fixture
 def searching(monkeypatch):
     """As on large models: bounds, counts apart and branching wherever they apply."""
-    run = explanations._Search.run
-    monkeypatch.setattr(explanations._Search, "run", lambda self, _: run(self, math.inf))
-    monkeypatch.setattr(explanations, "_CHEAP_WORK", 0)
-    monkeypatch.setattr(explanations, "_CLIQUE_BITS", (1.0,))
+    run = branching.BranchAndBound.run
+    monkeypatch.setattr(branching.BranchAndBound, "run", lambda self, _: run(self, math.inf))
+    for module in explanations, branching:
+        monkeypatch.setattr(module, "CHEAP_WORK", 0)
+    monkeypatch.setattr(branching, "_CLIQUE_BITS", (1.0,))
     monkeypatch.setattr(maximising, "MAX_WHOLE_PARENTS", 0)
 
 
