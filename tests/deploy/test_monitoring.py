@@ -94,7 +94,7 @@ def locust_rows(replica, prometheus, tmp_path_factory):
     def explain():
         """No Locust user asks a question, and a rate needs two scrapes."""
         with Client(replica.target) as client:
-            client.explain("example")
+            client.explain("coin")
 
     def load():
         explain()
